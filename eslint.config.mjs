@@ -1,0 +1,44 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import globals from "globals";
+import tseslint from "typescript-eslint";
+
+const clients = ["cloudstack", "kubernetes", "guest", "evacuate"];
+
+/** Forbids the files of one folder to import from the named folders. */
+function fence(folder, forbidden, packages = []) {
+  const patterns = [
+    { regex: `^(\\.\\./)+(${forbidden.join("|")})(/|$)`, message: "Imports point one way: see docs/architecture.md." },
+  ];
+  if (packages.length > 0) patterns.push({ group: packages, message: "This layer must not know that package." });
+  return { files: [`${folder}/**/*.ts`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+}
+
+const outside = ["sdk", "sandbox", "test", "scripts"];
+const pulumi = ["@pulumi/*"];
+const aboveClients = [...outside, "resources", "execute", "observe", "plan"];
+
+export default defineConfig(
+  { ignores: ["dist", ".tools"] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ["test/**/*.ts"], extends: [tseslint.configs.recommended], languageOptions: { globals: globals.mocha } },
+  {
+    files: ["**/*.ts"],
+    ignores: ["test/**"],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+  },
+  fence("sdk", ["sandbox", "test", "scripts"]),
+  fence("provider/resources", outside),
+  fence("provider/execute", [...outside, "resources"], pulumi),
+  fence("provider/observe", [...outside, "resources", "execute"], pulumi),
+  fence("provider/plan", [...outside, "resources", "execute", "observe", ...clients, "io"], [...pulumi, "node:*"]),
+  ...clients.map((client) =>
+    fence(`provider/${client}`, [...aboveClients, ...clients.filter((other) => other !== client)], pulumi),
+  ),
+  fence("provider/io", [...aboveClients, ...clients], pulumi),
+  fence("provider/model", [...aboveClients, ...clients, "io"], [...pulumi, "node:*"]),
+  fence("sandbox", ["provider", "sdk"], ["pulumi-cks", "pulumi-cks/*"]),
+);

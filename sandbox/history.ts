@@ -1,0 +1,101 @@
+import type { Clock } from "./clock";
+import type { NodeRole } from "./machines";
+
+/** `client` is the code under test; `server` is CloudStack or its autoscaler; `operator` is the test itself. */
+export type Actor = "client" | "server" | "operator";
+
+/** A request, recorded when it arrives. */
+export interface CallEvent {
+  kind: "call";
+  api: "cloudstack" | "kubernetes" | "ssh";
+  actor: Actor;
+  /** The CloudStack command, `METHOD /path`, or what was asked of a guest. */
+  name: string;
+  changing: boolean;
+  clusterId?: string;
+  vmId?: string;
+  /** Parameters without credentials, or the request's body. */
+  detail?: unknown;
+}
+
+/** A VM was made, or its state, offering or membership changed. */
+export interface VmEvent {
+  kind: "vm";
+  actor: Actor;
+  clusterId: string;
+  vmId: string;
+  name: string;
+  role: NodeRole;
+  state: string;
+  member: boolean;
+  external: boolean;
+  offering: string;
+  cpus: number;
+  memoryMb: number;
+}
+
+/** A cluster's state changed. */
+export interface ClusterEvent {
+  kind: "cluster";
+  clusterId: string;
+  state: string;
+}
+
+/** A guest booted or halted, or what it has online changed. `up` means its kubelet, or its etcd, is serving. */
+export interface GuestEvent {
+  kind: "guest";
+  clusterId: string;
+  vmId: string;
+  up: boolean;
+  cpus: number;
+  memTotalKb: number;
+}
+
+/** A Node's readiness, cordon, marks or capacity changed, or it was deleted. */
+export interface NodeEvent {
+  kind: "node";
+  actor: Actor;
+  clusterId: string;
+  name: string;
+  exists: boolean;
+  ready: boolean;
+  cordoned: boolean;
+  annotations: Record<string, string>;
+  taints: string[];
+  cpus: number;
+  memoryKb: number;
+}
+
+/** A pod was taken off a node: by an accepted eviction, or by a deletion that no budget could stop. */
+export interface PodEvent {
+  kind: "pod";
+  actor: Actor;
+  clusterId: string;
+  how: "evicted" | "deleted";
+  node: string;
+  namespace: string;
+  name: string;
+}
+
+/** Something that took the cloud time, recorded when it ends. Benchmarks add these up to find the floor. */
+export interface OperationEvent {
+  kind: "operation";
+  name: string;
+  durationMs: number;
+  clusterId?: string;
+  vmId?: string;
+}
+
+export type Happening = CallEvent | VmEvent | ClusterEvent | GuestEvent | NodeEvent | PodEvent | OperationEvent;
+export type HistoryEvent = Happening & { at: number };
+
+/** All that happened, in order. Tests judge the provider by this and not by its own report. */
+export class History {
+  readonly events: HistoryEvent[] = [];
+
+  constructor(private readonly clock: Clock) {}
+
+  record(happening: Happening): void {
+    this.events.push({ ...happening, at: this.clock.now() });
+  }
+}

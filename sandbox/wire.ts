@@ -1,0 +1,15 @@
+/** HTTP as plain data, so that a simulated server can be called in process or put behind a socket. */
+export interface WireRequest {
+  method: string;
+  /** Path and query. */
+  path: string;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  body: string;
+}
+
+export interface WireResponse {
+  status: number;
+  headers: Record<string, string>;
+  body: string;
+}
