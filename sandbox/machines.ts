@@ -69,6 +69,11 @@ export interface ClusterMachines {
   add(spec: MachineSpec): void;
   /** Returns at once; the guest is up a `ready` duration later. */
   boot(vmId: string, size: MachineSize): void;
+  /**
+   * For seeding, in place of `boot`: resolves once these machines are up, their Nodes Ready and the add-ons running.
+   * It takes no time on the clock, so it needs no `VirtualClock.run`. Give all of a cluster's machines in one call.
+   */
+  bootAtOnce(machines: { vmId: string; size: MachineSize }[]): Promise<void>;
   halt(vmId: string): void;
   /** The devices arrive offline, and kubelet does not notice them. */
   hotPlug(vmId: string, size: MachineSize): void;
