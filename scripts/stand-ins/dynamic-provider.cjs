@@ -1,0 +1,6 @@
+// Stands in for pulumi-resource-pulumi-nodejs. The engine starts it in the program's folder.
+const { runMain } = require("node:module");
+const { resolveInProgramSdk } = require("./program-sdk.cjs");
+
+process.argv[1] = resolveInProgramSdk(process.cwd(), "cmd/dynamic-provider");
+runMain();

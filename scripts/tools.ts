@@ -1,0 +1,80 @@
+import path from "node:path";
+import { condaClient, installFromCondaForge } from "./tools/conda";
+import { installThroughLauncher } from "./tools/launcher";
+import { addStandInsBeside } from "./tools/stand-ins";
+import { Toolbox } from "./tools/toolbox";
+
+export { pulumiEnvironment } from "./tools/pulumi-environment";
+
+export interface KubernetesTools {
+  etcd: string;
+  apiserver: string;
+  scheduler: string;
+  controllerManager: string;
+}
+
+/** Absolute paths of programs. */
+export interface Tools {
+  pulumi: string;
+  /** Missing where the servers cannot be had: use the in-memory Kubernetes, and say so. */
+  kubernetes?: KubernetesTools;
+  bwrap?: string;
+}
+
+export interface ToolOptions {
+  /** Where installations go. Default: `.tools` in the checkout. */
+  folder?: string;
+  env?: NodeJS.ProcessEnv;
+  /** Told about installations. Default: standard error. */
+  say?: (message: string) => void;
+}
+
+export const HOW_TO_GET_KUBERNETES =
+  "Put etcd, kube-apiserver, kube-scheduler and kube-controller-manager on PATH, " +
+  "or put micromamba, mamba or conda there and they will be installed from conda-forge.";
+
+/** Finds the programs that the demo and the tests run, and installs those that are not on PATH. */
+export async function ensureTools(options: ToolOptions = {}): Promise<Tools> {
+  const { folder = path.resolve(__dirname, "../.tools"), env = process.env, say = console.error } = options;
+  const box = new Toolbox(folder, env, say);
+  const kubernetes = await ensureKubernetes(box);
+  if (!kubernetes && env.CKS_REQUIRE_REAL_KUBERNETES === "1") {
+    throw new Error(`CKS_REQUIRE_REAL_KUBERNETES is set, but there is no real Kubernetes. ${HOW_TO_GET_KUBERNETES}`);
+  }
+  return { pulumi: await ensurePulumi(box), kubernetes, bwrap: box.onPath("bwrap") };
+}
+
+async function ensurePulumi(box: Toolbox): Promise<string> {
+  const present = box.onPath("pulumi") ?? box.installed("pulumi-launcher", "pulumi");
+  if (present) return present;
+  const built = await fromCondaForge(box, "pulumi-core", "pulumi");
+  if (!built) return box.install("pulumi-launcher", "pulumi", (prefix) => installThroughLauncher(box, prefix));
+  addStandInsBeside(built);
+  return built;
+}
+
+async function ensureKubernetes(box: Toolbox): Promise<KubernetesTools | undefined> {
+  const found: Partial<KubernetesTools> = {};
+  for (const [role, name, program] of [
+    ["apiserver", "kubernetes-server", "kube-apiserver"],
+    ["scheduler", "kubernetes-server", "kube-scheduler"],
+    ["controllerManager", "kubernetes-server", "kube-controller-manager"],
+    ["etcd", "etcd", "etcd"],
+  ] as const) {
+    found[role] = box.onPath(program) ?? (await fromCondaForge(box, name, program));
+    if (!found[role]) return undefined;
+  }
+  return found as KubernetesTools;
+}
+
+async function fromCondaForge(box: Toolbox, name: string, program: string): Promise<string | undefined> {
+  const client = condaClient(box);
+  if (!client) return box.installed(name, program);
+  try {
+    return await box.install(name, program, (prefix) => installFromCondaForge(box, client, name, prefix));
+  } catch (error) {
+    // conda-forge does not build every package for every platform, and each has a way round.
+    box.say(`Going on without conda-forge's ${name}: ${(error as Error).message}`);
+    return undefined;
+  }
+}
