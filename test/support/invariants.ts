@@ -1,0 +1,54 @@
+/** What must hold for every run, judged from the sandbox's history and never from the provider's own report. */
+import assert from "node:assert/strict";
+import type { HistoryEvent } from "../../sandbox/history";
+import { CHANGE_CHECKS, END_CHECKS, type Expectations } from "./invariants/checks";
+import { isMember } from "./invariants/machine";
+import { Replay } from "./invariants/replay";
+
+export type { Expectations };
+
+interface Recorded {
+  readonly events: readonly HistoryEvent[];
+}
+
+export interface Violation {
+  check: string;
+  message: string;
+}
+
+export function assertInvariants(history: Recorded, expected: Expectations): void {
+  const lines = violations(history, expected).map(({ check, message }) => `${check}: ${message}`);
+  if (lines.length > 0) assert.fail(`The run broke its invariants:\n${lines.join("\n")}`);
+}
+
+/** For a preview, a refresh or a run with no changes. */
+export function assertOnlyReads({ events }: Recorded, since: number): void {
+  const calls = events
+    .slice(since)
+    .flatMap((event) => (event.kind === "call" && event.actor === "client" && event.changing ? [event] : []));
+  if (calls.length > 0) assert.fail(`Changing calls were made:\n${calls.map((c) => `${c.api} ${c.name}`).join("\n")}`);
+}
+
+export function violations({ events }: Recorded, expected: Expectations): Violation[] {
+  const replay = new Replay();
+  const found: Violation[] = [];
+  const judged = (clusterId: string) => (expected.clusterId ?? clusterId) === clusterId;
+  const judge = (checks, subject, label: string) => {
+    for (const check of Object.keys(checks)) {
+      for (const text of checks[check](subject, expected, replay)) found.push({ check, message: `${label} ${text}` });
+    }
+  };
+
+  events.forEach((event, index) => {
+    const change = replay.apply(event, index);
+    if (change?.cause === undefined || change.cause < expected.since || !judged(change.after.vm.clusterId)) return;
+    if (change.job?.name === "deleteKubernetesCluster" && change.job.index >= expected.since) return;
+    judge(CHANGE_CHECKS, change, `at event ${index}, ${change.after.vm.name}`);
+  });
+
+  const existing = new Set(replay.machines().flatMap((machine) => (isMember(machine) ? [machine.vm.clusterId] : [])));
+  for (const clusterId of [...existing].filter(judged)) {
+    for (const machine of replay.machines(clusterId)) judge(END_CHECKS, machine, machine.vm.name);
+  }
+  return found;
+}

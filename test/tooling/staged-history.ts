@@ -1,0 +1,111 @@
+import { VirtualClock } from "../../sandbox/clock";
+import { History } from "../../sandbox/history";
+import { violations } from "../support/invariants";
+
+export const MARKED = { "pulumi-cks.io/cordon": "resize" };
+const ROLES = { c: "control", e: "etcd", w: "worker" };
+const visibleKb = (cpus) => cpus * 2_000_000;
+
+/** A hand-made history of one cluster. A machine's first letter gives its role, and it has 2 GiB for each CPU. */
+export class StagedHistory {
+  readonly clock = new VirtualClock();
+  readonly history = new History(this.clock);
+  since = 0;
+  #last = new Map();
+
+  constructor(names = ["c1", "w1", "w2", "w3"]) {
+    for (const name of names) this.create(name).join(name);
+    this.begin();
+  }
+
+  /** What comes after this is judged. */
+  begin() {
+    this.since = this.history.events.length;
+    return this;
+  }
+
+  /** The names of the checks that complain. */
+  broken(expected = {}) {
+    return [...new Set(violations(this.history, { since: this.since, ...expected }).map(({ check }) => check))];
+  }
+
+  record(happening) {
+    this.history.record({ clusterId: "k", ...happening });
+    return this;
+  }
+
+  call(actor, name, more = {}) {
+    return this.record({ kind: "call", api: "cloudstack", actor, name, changing: true, ...more });
+  }
+
+  vm(actor, name, change) {
+    return this.#amend("vm", name, { actor, vmId: `id-${name}`, name: name.toUpperCase(), ...change });
+  }
+
+  guest(name, change) {
+    return this.#amend("guest", name, { vmId: `id-${name}`, ...change });
+  }
+
+  node(actor, name, change) {
+    return ROLES[name[0]] === "etcd" ? this : this.#amend("node", name, { actor, name, ...change });
+  }
+
+  pod(actor, node, how) {
+    return this.record({ kind: "pod", actor, how, node, namespace: "shop", name: "web" });
+  }
+
+  create(name) {
+    const size = { offering: "small", cpus: 2, memoryMb: 4096 };
+    return this.vm("server", name, { role: ROLES[name[0]], state: "Running", member: true, external: false, ...size });
+  }
+
+  join(name) {
+    const node = { exists: true, ready: true, cordoned: false, annotations: {}, taints: [] };
+    return this.online(name, 2).node("server", name, { ...node, cpus: 2, memoryKb: visibleKb(2) });
+  }
+
+  cordon(name) {
+    return this.node("client", name, { cordoned: true, annotations: MARKED });
+  }
+
+  uncordon(name) {
+    return this.node("client", name, { cordoned: false, annotations: {} });
+  }
+
+  stop(actor, name) {
+    return this.vm(actor, name, { state: "Stopped" }).guest(name, { up: false }).node("server", name, { ready: false });
+  }
+
+  scale(actor, name) {
+    return this.vm(actor, name, { offering: "large", cpus: 4, memoryMb: 8192 });
+  }
+
+  online(name, cpus) {
+    return this.guest(name, { up: true, cpus, memTotalKb: visibleKb(cpus) });
+  }
+
+  report(name, cpus) {
+    return this.online(name, cpus).node("server", name, { ready: true, cpus, memoryKb: visibleKb(cpus) });
+  }
+
+  restartResize(name) {
+    this.cordon(name).pod("client", name, "evicted").stop("client", name).scale("client", name);
+    return this.vm("client", name, { state: "Running" }).report(name, 4).uncordon(name);
+  }
+
+  /** As CKS does it when `actor` asks. */
+  remove(actor, name) {
+    return this.call(actor, "scaleKubernetesCluster").tearDown(name);
+  }
+
+  tearDown(name) {
+    this.node("server", name, { cordoned: true }).node("server", name, { exists: false });
+    return this.vm("server", name, { state: "Stopped" }).vm("server", name, { state: "Expunging", member: false });
+  }
+
+  #amend(kind, name, change) {
+    const happening = { ...this.#last.get(kind + name), kind, ...change };
+    this.#last.set(kind + name, happening);
+    return this.record(happening);
+  }
+}
