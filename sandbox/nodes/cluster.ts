@@ -1,0 +1,180 @@
+import type { Address, ClusterMachines, MachineSize, MachineSpec, ServerShell } from "../machines";
+import { Guest } from "./guest/guest";
+import { GuestSession } from "./guest/session";
+import { dashboardReady, proxyReadyOn } from "./kubernetes/add-ons";
+import { Api } from "./kubernetes/api";
+import { isReady } from "./kubernetes/objects";
+import type { Plane } from "./kubernetes/plane";
+import { Recorder } from "./kubernetes/recorder";
+import { Kubectl } from "./kubernetes/server-kubectl";
+import type { Pace, Surroundings } from "./pace";
+
+export const SEEDING_TIMEOUT_MS = 180_000;
+const CONTROL_COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/** How clients reach a cluster: in process, or through sockets. */
+export interface Exposure {
+  apiAddress: Address;
+  ssh: ClusterMachines["ssh"];
+  kubeconfig: () => string;
+  routeSsh(routes: (Address & { guest: Guest })[]): Promise<void>;
+  /** Resolves once the addresses answer as the cluster's present state says they should. */
+  settled(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface ClusterParts {
+  id: string;
+  pace: Pace;
+  plane: Plane;
+  expose: (api: Api) => Exposure;
+}
+
+/** One cluster's guests, tied to its control plane. */
+export class Cluster implements ClusterMachines {
+  readonly api: Api;
+  readonly pace: Pace;
+  readonly kubectl: Kubectl;
+  readonly apiAddress: Address;
+  readonly ssh: ClusterMachines["ssh"];
+  readonly #id: string;
+  readonly #exposure: Exposure;
+  readonly #byId = new Map<string, Guest>();
+  readonly #byNode = new Map<string | undefined, Guest>();
+  /** Destroying a VM does not end its membership of etcd, so these two only grow. */
+  readonly #controls: Guest[] = [];
+  readonly #etcds: Guest[] = [];
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly surroundings: Surroundings,
+    { id, pace, plane, expose }: ClusterParts,
+  ) {
+    this.#id = id;
+    this.pace = pace;
+    this.api = new Api(plane, new Recorder(surroundings.history, id, plane.store), pace);
+    this.kubectl = new Kubectl(this.api, pace, id);
+    this.#exposure = expose(this.api);
+    ({ apiAddress: this.apiAddress, ssh: this.ssh } = this.#exposure);
+    plane.store.on("nodes", (change) => this.#byNode.get(change.object.metadata.name)?.kubelet.nodeChanged(change));
+    plane.store.on("pods", (change) => this.#byNode.get(change.object.spec.nodeName)?.kubelet.podChanged(change));
+    this.api.onAvailability((up) => {
+      if (up) for (const guest of this.#byId.values()) guest.kubelet.catchUp();
+    });
+  }
+
+  /** By VM id or by name. */
+  guest(idOrName: string): Guest {
+    const guest = this.#byId.get(idOrName) ?? this.#byNode.get(idOrName.toLowerCase());
+    if (!guest) throw new Error(`Cluster ${this.#id} has no machine ${idOrName}.`);
+    return guest;
+  }
+
+  kubeconfig(): string {
+    return this.#exposure.kubeconfig();
+  }
+
+  apiUp(): boolean {
+    return this.api.up;
+  }
+
+  add(spec: MachineSpec): void {
+    const guest = new Guest(spec, {
+      clusterId: this.#id,
+      history: this.surroundings.history,
+      pace: this.pace,
+      api: this.api,
+      ordinal: this.#byId.size,
+      staticPods: () => (spec.role === "control" ? [...CONTROL_COMPONENTS, ...(this.#etcds[0] ? [] : ["etcd"])] : []),
+      etcdHasQuorum: () => this.#etcdHasQuorum(),
+      changed: () => this.#reviewApi(),
+    });
+    this.#byId.set(spec.vmId, guest);
+    this.#byNode.set(guest.kubelet.node, guest);
+    if (spec.role !== "worker") (spec.role === "control" ? this.#controls : this.#etcds).push(guest);
+  }
+
+  boot(vmId: string, size: MachineSize): void {
+    this.guest(vmId).boot(size);
+  }
+
+  bootAtOnce(machines: { vmId: string; size: MachineSize }[]): Promise<void> {
+    return this.pace.hurry(async () => {
+      for (const { vmId, size } of machines) this.boot(vmId, size);
+      const nodes = machines.map(({ vmId }) => this.guest(vmId)).filter(({ spec }) => spec.role !== "etcd");
+      const hasWorker = nodes.some(({ spec }) => spec.role === "worker");
+      await this.api.until("the seeded nodes to be Ready", SEEDING_TIMEOUT_MS, () => {
+        return nodes.every((guest) => this.#isSettled(guest)) && (!hasWorker || dashboardReady(this.api.store));
+      });
+      await this.#exposure.settled();
+    });
+  }
+
+  halt(vmId: string): void {
+    this.#byId.get(vmId)?.halt();
+  }
+
+  hotPlug(vmId: string, size: MachineSize): void {
+    this.guest(vmId).hotPlug(size);
+  }
+
+  upgrade(vmId: string, kubernetesVersion: string): void {
+    this.guest(vmId).upgrade(kubernetesVersion);
+  }
+
+  destroy(vmId: string): void {
+    this.halt(vmId);
+    this.#byNode.delete(this.#byId.get(vmId)?.kubelet.node);
+    this.#byId.delete(vmId);
+  }
+
+  shell(vmId: string): ServerShell {
+    const connect = (): Promise<GuestSession> =>
+      Promise.resolve().then(() => new GuestSession(this.guest(vmId), "server", () => Promise.resolve()));
+    return {
+      inspect: async () => (await connect()).inspect(),
+      bringOnline: async () => (await connect()).bringOnline(),
+      restartKubelet: async () => (await connect()).restartKubelet(),
+    };
+  }
+
+  routeSsh(routes: (Address & { vmId: string })[]): Promise<void> {
+    return this.#exposure.routeSsh(
+      routes.flatMap(({ vmId, host, port }) => {
+        const guest = this.#byId.get(vmId);
+        return guest && !this.#closing ? [{ host, port, guest }] : [];
+      }),
+    );
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#shutDown());
+  }
+
+  async #shutDown(): Promise<void> {
+    this.pace.close();
+    for (const guest of this.#byId.values()) guest.halt();
+    await this.api.plane.close();
+    await this.#exposure.close();
+  }
+
+  #etcdHasQuorum(): boolean {
+    const members = this.#etcds[0] ? this.#etcds : this.#controls.filter((guest) => guest.hasEverServed);
+    return members.filter((guest) => guest.etcdVotes).length > members.length / 2;
+  }
+
+  #reviewApi(): void {
+    const serving = this.#controls.find((guest) => guest.servicesStarted);
+    this.api.servedBy(this.#etcdHasQuorum() ? serving?.kubernetesVersion : undefined);
+  }
+
+  #isSettled({ kubelet, running, spec }: Guest): boolean {
+    const { store } = this.api;
+    const node = store.get("nodes", { name: kubelet.node });
+    if (!node || !isReady(node) || node.status.nodeInfo?.bootID !== running?.id) return false;
+    if (node.spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key))) return false;
+    const mirrors = store.controlledBy("pods", node);
+    const mirrored = spec.role !== "control" || (mirrors.length >= CONTROL_COMPONENTS.length && mirrors.every(isReady));
+    return mirrored && proxyReadyOn(store, kubelet.node);
+  }
+}

@@ -1,0 +1,116 @@
+import { randomBytes } from "node:crypto";
+import type { Address } from "../machines";
+import type { WireRequest, WireResponse } from "../wire";
+import { Cluster, type Exposure } from "./cluster";
+import { fleet, type Nodes } from "./fleet";
+import type { Guest } from "./guest/guest";
+import { GuestSession } from "./guest/session";
+import type { Api } from "./kubernetes/api";
+import { kubeconfigFor } from "./kubernetes/kubeconfig";
+import { memoryPlane } from "./memory/plane";
+import { networkError } from "./network-error";
+import { Pace, type Surroundings } from "./pace";
+
+export interface InProcessOptions extends Surroundings {
+  /** How long a Node stays Ready after its kubelet falls silent. Default: twice the `ready` duration. */
+  lingerMs?: number;
+}
+
+/** What the client would have told TLS. It matters where the certificate lacks the public address. */
+export interface TlsChoices {
+  serverName?: string;
+  insecure?: boolean;
+}
+
+export interface InProcessNodes extends Nodes {
+  /** One request to a cluster's API server. It takes a `request` duration. */
+  dispatch(address: Address, request: WireRequest, tls?: TlsChoices): Promise<WireResponse>;
+  /** The guest behind an SSH route. The connection, and each operation on it, takes a `request` duration. */
+  connect(address: Address): Promise<GuestSession>;
+}
+
+const DOCUMENTATION_NETWORKS = ["203.0.113", "198.51.100"];
+const HOSTS_PER_NETWORK = 240;
+
+const textOf = ({ host, port }: Address): string => `${host}:${port}`;
+
+/** Nodes with no sockets and no I/O, for virtual time. */
+export function inProcessNodes(options: InProcessOptions): InProcessNodes {
+  const { clock, durations } = options;
+  const servers = new Map<string, { api: Api; certifiedNames: string[] }>();
+  const sshTables = new Set<Map<string, Guest>>();
+  const travel = (): Promise<void> => clock.sleep(durations("request"));
+  let made = 0;
+
+  function expose(api: Api, certificateLacksPublicAddress: boolean): Exposure {
+    const host = publicAddress(made++);
+    const apiAddress = { host, port: 6443 };
+    const table = new Map<string, Guest>();
+    let kubeconfig: string | undefined;
+    servers.set(textOf(apiAddress), {
+      api,
+      certifiedNames: ["kubernetes", ...(certificateLacksPublicAddress ? [] : [host])],
+    });
+    sshTables.add(table);
+    return {
+      apiAddress,
+      ssh: { host, firstPort: 2222, firstEtcdPort: 50000 },
+      kubeconfig() {
+        kubeconfig ??= kubeconfigFor(apiAddress, {
+          ca: randomPem("CERTIFICATE"),
+          cert: randomPem("CERTIFICATE"),
+          key: randomPem("RSA PRIVATE KEY"),
+        });
+        return kubeconfig;
+      },
+      routeSsh(routes) {
+        table.clear();
+        for (const route of routes) table.set(textOf(route), route.guest);
+        return Promise.resolve();
+      },
+      settled: () => Promise.resolve(),
+      close() {
+        servers.delete(textOf(apiAddress));
+        sshTables.delete(table);
+        return Promise.resolve();
+      },
+    };
+  }
+
+  return {
+    ...fleet(({ id, certificateLacksPublicAddress }) => {
+      const pace = new Pace(clock, durations);
+      const plane = memoryPlane(pace, options.lingerMs);
+      const parts = { id, pace, plane, expose: (api: Api) => expose(api, certificateLacksPublicAddress) };
+      return Promise.resolve(new Cluster(options, parts));
+    }),
+
+    async dispatch(address, request, { serverName = address.host, insecure = false } = {}) {
+      await travel();
+      const server = servers.get(textOf(address));
+      if (!server?.api.up) throw networkError("ECONNREFUSED", `connect ${textOf(address)}`);
+      if (!insecure && !server.certifiedNames.includes(serverName)) {
+        throw networkError("ERR_TLS_CERT_ALTNAME_INVALID", `${serverName} is not in the certificate's list`);
+      }
+      return server.api.send("client", request);
+    },
+
+    async connect(address) {
+      await travel();
+      const guest = [...sshTables].map((table) => table.get(textOf(address))).find(Boolean);
+      if (!guest) throw networkError("ECONNREFUSED", `connect ${textOf(address)}`);
+      return new GuestSession(guest, "client", travel);
+    },
+  };
+}
+
+function publicAddress(index: number): string {
+  const network = DOCUMENTATION_NETWORKS[Math.floor(index / HOSTS_PER_NETWORK)];
+  if (!network) throw new Error("The sandbox has run out of public addresses.");
+  return `${network}.${10 + (index % HOSTS_PER_NETWORK)}`;
+}
+
+/** Nothing in process does TLS, so credentials need only their shape, and to differ between clusters. */
+function randomPem(label: string): string {
+  return `-----BEGIN ${label}-----\n${randomBytes(48).toString("base64")}\n-----END ${label}-----\n`;
+}

@@ -1,0 +1,5 @@
+export type { ClusterControls, NodeSummary, PodSummary } from "./controls";
+export type { Nodes } from "./fleet";
+export type { GuestFacts, GuestSession } from "./guest/session";
+export { inProcessNodes, type InProcessNodes, type InProcessOptions, type TlsChoices } from "./in-process";
+export type { PodOptions, WorkloadOptions } from "./kubernetes/manifests";

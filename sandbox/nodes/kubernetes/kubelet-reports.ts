@@ -1,0 +1,81 @@
+import type { MachineSpec } from "../../machines";
+import { NEVER_READY_ANNOTATION } from "./manifests";
+import { isReady, readyCondition, type Condition, type KubeNode, type Pod } from "./objects";
+import { formatKb } from "./quantities";
+
+/** What a kubelet reads once, at its start. */
+export interface MachineInfo {
+  cpus: number;
+  memTotalKb: number;
+  bootId: string;
+  kubernetesVersion: string;
+}
+
+const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";
+const EVICTION_RESERVE_KB = 100 * 1024;
+
+/** `joining`: kubeadm and CKS mark a control node once, so a Node that registers again comes back bare. */
+export function newNode(name: string, spec: MachineSpec, joining: boolean): Omit<KubeNode, "status"> {
+  const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
+  if (!joining || spec.role !== "control") return { metadata: { name, labels }, spec: {} };
+  return {
+    metadata: {
+      name,
+      labels: { ...labels, [CONTROL_PLANE]: "" },
+      annotations: { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" },
+    },
+    spec: { taints: [{ key: CONTROL_PLANE, effect: "NoSchedule" }] },
+  };
+}
+
+export function nodeStatus(spec: MachineSpec, info: MachineInfo, now: string, known?: KubeNode): KubeNode["status"] {
+  const capacity = { cpu: String(info.cpus), memory: formatKb(info.memTotalKb), pods: "110" };
+  const lastTransitionTime = known && isReady(known) ? readyCondition(known)?.lastTransitionTime : now;
+  const times = { lastHeartbeatTime: now, lastTransitionTime };
+  return {
+    capacity,
+    allocatable: { ...capacity, memory: formatKb(info.memTotalKb - EVICTION_RESERVE_KB) },
+    // Ready comes last on a real Node too.
+    conditions: [
+      { type: "MemoryPressure", status: "False", reason: "KubeletHasSufficientMemory", ...times },
+      { type: "DiskPressure", status: "False", reason: "KubeletHasNoDiskPressure", ...times },
+      { type: "Ready", status: "True", reason: "KubeletReady", ...times },
+    ],
+    addresses: [
+      { type: "InternalIP", address: spec.privateIp },
+      { type: "Hostname", address: spec.name.toLowerCase() },
+    ],
+    nodeInfo: {
+      bootID: info.bootId,
+      systemUUID: spec.vmId,
+      kubeletVersion: `v${info.kubernetesVersion}`,
+      operatingSystem: "linux",
+      architecture: "amd64",
+    },
+  };
+}
+
+function passesProbe(pod: Pod): boolean {
+  return pod.metadata.annotations?.[NEVER_READY_ANNOTATION] === undefined;
+}
+
+export function isReportedRunning(pod: Pod): boolean {
+  return pod.status.phase === "Running" && isReady(pod) === passesProbe(pod);
+}
+
+export function runningStatus(pod: Pod, now: string): Pod["status"] {
+  const ready = passesProbe(pod);
+  const condition = (type: string, holds: boolean): Condition => ({
+    type,
+    status: holds ? "True" : "False",
+    lastTransitionTime: now,
+  });
+  return {
+    phase: "Running",
+    startTime: pod.status.startTime ?? now,
+    conditions: [condition("Initialized", true), condition("Ready", ready), condition("PodScheduled", true)],
+    containerStatuses: pod.spec.containers.map(({ name, image }) => {
+      return { name, image, imageID: "", ready, restartCount: 0, state: { running: { startedAt: now } } };
+    }),
+  };
+}

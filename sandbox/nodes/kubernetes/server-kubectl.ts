@@ -1,0 +1,98 @@
+import type { NodeView, ServerKubectl } from "../../machines";
+import type { Pace } from "../pace";
+import { AUTOSCALER, DASHBOARD, autoscalerManifest } from "./add-ons";
+import { refusal, type Api } from "./api";
+import { MIRROR_ANNOTATION, controllerOf, isFinished, isReady, isTerminating } from "./objects";
+import type { KubeNode, Pod } from "./objects";
+import { pathOf, type Place } from "./paths";
+import { capacityOf } from "./quantities";
+
+export function viewOf(node: KubeNode): NodeView {
+  const { name, annotations = {} } = node.metadata;
+  return { name, ready: isReady(node), cordoned: node.spec.unschedulable === true, annotations, ...capacityOf(node) };
+}
+
+/** The kubectl commands that the management server runs. */
+export class Kubectl implements ServerKubectl {
+  constructor(
+    private readonly api: Api,
+    private readonly pace: Pace,
+    private readonly clusterId: string,
+  ) {}
+
+  async nodes(): Promise<NodeView[]> {
+    return (await this.#list<KubeNode>(pathOf("nodes"))).map(viewOf);
+  }
+
+  async drain(node: string, timeoutMs: number): Promise<void> {
+    const deadline = this.pace.now() + timeoutMs;
+    await this.patchNode(node, { cordoned: true });
+    const pods = (await this.#list<Pod>(`${pathOf("pods")}?fieldSelector=spec.nodeName%3D${node}`)).filter(isDrained);
+    const unmanaged = pods.filter((pod) => !controllerOf(pod) && !isFinished(pod));
+    if (unmanaged.length > 0) {
+      const names = unmanaged.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`).join(", ");
+      throw new Error(`cannot delete Pods that declare no controller (use --force to override): ${names}`);
+    }
+    await Promise.all(pods.map((pod) => this.#evict(pod, deadline)));
+    await this.api.until(`the pods of ${node} to go`, deadline - this.pace.now(), () =>
+      pods.every(({ metadata }) => this.api.store.get("pods", metadata)?.metadata.uid !== metadata.uid),
+    );
+  }
+
+  async deleteNode(name: string): Promise<void> {
+    await this.api.expect("server", "DELETE", pathOf("nodes", { name }));
+  }
+
+  async patchNode(name: string, { cordoned, annotations }: Parameters<ServerKubectl["patchNode"]>[1]): Promise<void> {
+    const patch = { metadata: { annotations }, spec: { unschedulable: cordoned } };
+    await this.api.expect("server", "PATCH", pathOf("nodes", { name }), patch);
+  }
+
+  dashboardRunning(): Promise<boolean> {
+    return this.#hasRunningPod(DASHBOARD);
+  }
+
+  async setAutoscaler(bounds: { min: number; max: number } | undefined): Promise<void> {
+    const manifest = bounds && autoscalerManifest(this.clusterId, bounds);
+    const path = pathOf("deployments", AUTOSCALER);
+    const reply = await this.api.call("server", manifest ? "PATCH" : "DELETE", path, manifest);
+    if (reply.status >= 300 && reply.status !== 404) throw refusal(reply);
+    if (reply.status === 404 && manifest) {
+      await this.api.expect("server", "POST", pathOf("deployments", { namespace: AUTOSCALER.namespace }), manifest);
+    }
+  }
+
+  autoscalerRunning(): Promise<boolean> {
+    return this.#hasRunningPod(AUTOSCALER);
+  }
+
+  /** By kubectl's STATUS column, where a pod on a dead node still reads Running. */
+  async #hasRunningPod({ namespace, name }: Required<Place>): Promise<boolean> {
+    const pods = await this.#list<Pod>(pathOf("pods", { namespace }));
+    return pods.some(
+      (pod) => pod.metadata.name.startsWith(name) && pod.status.phase === "Running" && !isTerminating(pod),
+    );
+  }
+
+  async #evict({ metadata: { name, namespace } }: Pod, deadline: number): Promise<void> {
+    const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
+    for (;;) {
+      const reply = await this.api.call("server", "POST", `${pathOf("pods", { name, namespace })}/eviction`, eviction);
+      if (reply.status < 300 || reply.status === 404) return;
+      if (reply.status !== 429) throw refusal(reply);
+      // kubectl's five seconds, in proportion to the sandbox's speed.
+      const pause = Math.min(Math.max(this.pace.durations("podExit") / 2, 50), deadline - this.pace.now());
+      await new Promise<void>((resolve) => this.pace.after(pause, resolve));
+      if (this.pace.now() >= deadline) throw refusal(reply);
+    }
+  }
+
+  async #list<T>(path: string): Promise<T[]> {
+    return (await this.api.expect<{ items: T[] }>("server", "GET", path)).items;
+  }
+}
+
+function isDrained(pod: Pod): boolean {
+  if (controllerOf(pod)?.kind === "DaemonSet" && !isFinished(pod)) return false;
+  return pod.metadata.annotations?.[MIRROR_ANNOTATION] === undefined;
+}

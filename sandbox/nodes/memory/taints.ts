@@ -1,0 +1,37 @@
+import type { KubeNode, PodSpec, Taint, Toleration } from "../kubernetes/objects";
+import { selects } from "./selectors";
+
+export const UNREACHABLE = "node.kubernetes.io/unreachable";
+export const NOT_READY = "node.kubernetes.io/not-ready";
+export const UNSCHEDULABLE = "node.kubernetes.io/unschedulable";
+export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
+
+export function tolerationFor(spec: PodSpec, taint: Taint): Toleration | undefined {
+  return spec.tolerations?.find(
+    ({ key, operator, value = "", effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === "Exists" || value === (taint.value ?? "")),
+  );
+}
+
+/** Whether the node's cordon, taints and labels let such a pod in. */
+export function admits(node: KubeNode, spec: PodSpec): boolean {
+  if (node.spec.unschedulable && !tolerationFor(spec, { key: UNSCHEDULABLE, effect: "NoSchedule" })) return false;
+  if (spec.nodeSelector && !selects({ matchLabels: spec.nodeSelector }, node.metadata.labels)) return false;
+  return node.spec.taints?.every((taint) => taint.effect === "PreferNoSchedule" || tolerationFor(spec, taint)) ?? true;
+}
+
+/** What admission adds to every pod: five minutes' patience with a node that is lost. */
+export function withDefaultTolerations(spec: PodSpec): PodSpec {
+  const added = [NOT_READY, UNREACHABLE]
+    .filter((key) => !tolerationFor(spec, { key, effect: "NoExecute" }))
+    .map((key) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds: 300 }));
+  return { ...spec, tolerations: [...(spec.tolerations ?? []), ...added] };
+}
+
+export const DAEMON_TOLERATIONS: Toleration[] = [
+  { key: NOT_READY, operator: "Exists", effect: "NoExecute" },
+  { key: UNREACHABLE, operator: "Exists", effect: "NoExecute" },
+  { key: UNSCHEDULABLE, operator: "Exists", effect: "NoSchedule" },
+];
