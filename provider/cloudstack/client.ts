@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { type Channel, parseJson, retryRead } from "../io/channel";
+import type { HttpResponse } from "../io/http";
+import { MINUTE } from "../model/duration";
+import { CksError, hasCode, NoAnswer } from "../model/errors";
+import { LIMITS } from "../model/limits";
+import type { Credentials } from "./credentials";
+import { sign } from "./signing";
+
+export type Parameters = Readonly<Record<string, string | number | boolean | undefined>>;
+type Reply = Record<string, unknown>;
+
+/** The server understood the request and said no. */
+export class Rejection extends CksError {
+  constructor(
+    command: string,
+    readonly status: number,
+    readonly text: string,
+  ) {
+    super(status === 401 ? "CKS_CREDENTIALS" : "CKS_API_ERROR", `CloudStack refused ${command} (${status}): ${text}`);
+  }
+}
+
+/** The server has no row, not even a deleted one, for the id in that parameter. */
+export function isUnknownId(error: unknown, parameter: string): boolean {
+  return error instanceof Rejection && error.status === 431 && error.text.includes(`parameter ${parameter} value`);
+}
+
+/** `name[i].field` parameters, as CloudStack takes a map. */
+export function mapParameter(name: string, entries: readonly Record<string, string | undefined>[]): Parameters {
+  return Object.fromEntries(
+    entries.flatMap((entry, index) =>
+      Object.entries(entry).map(([field, value]) => [`${name}[${index}].${field}`, value]),
+    ),
+  );
+}
+
+const envelope = z.record(z.string(), z.record(z.string(), z.unknown()));
+const refusal = z.object({ errorcode: z.coerce.number(), errortext: z.string().default("no reason given") });
+const TRY_AGAIN = [429, 502, 503, 504];
+
+export class CloudStackClient {
+  #pageSize = 500;
+
+  constructor(
+    readonly credentials: Credentials,
+    private readonly channel: Channel,
+  ) {}
+
+  async read<T>(command: string, parameters: Parameters, schema: z.ZodType<T>): Promise<T> {
+    const key = JSON.stringify([this.credentials.apiUrl, this.credentials.apiKey, command, parameters]);
+    const reply = await this.channel.remember(key, () =>
+      retryRead(this.channel, () => this.#send(command, parameters)),
+    );
+    return parseReply(command, schema, reply);
+  }
+
+  async list<T extends { id: string }>(
+    command: string,
+    arrayKey: string,
+    parameters: Parameters,
+    item: z.ZodType<T>,
+  ): Promise<T[]> {
+    const schema = z.looseObject({ count: z.number().default(0) });
+    const found = new Map<string, T>();
+    const pagesize = this.#pageSize;
+    for (let page = 1; page <= LIMITS.pages; page++) {
+      let reply: z.infer<typeof schema>;
+      try {
+        reply = await this.read(command, { ...parameters, page, pagesize }, schema);
+      } catch (error) {
+        const cap = Number(error instanceof Rejection && /max allowed page size value: ?(\d+)/i.exec(error.text)?.[1]);
+        if (!(cap > 0 && cap < pagesize)) throw error;
+        this.#pageSize = cap;
+        return this.list(command, arrayKey, parameters, item);
+      }
+      if (reply.count > LIMITS.listedItems)
+        throw new CksError(
+          "CKS_LIMIT",
+          `${command} has ${reply.count} results, over the limit of ${LIMITS.listedItems}.`,
+        );
+      const items = parseReply(command, z.array(item), reply[arrayKey] ?? []);
+      const before = found.size;
+      for (const entry of items) found.set(entry.id, entry);
+      // `count` can exceed what is ever returned, and some lists ignore paging.
+      if (found.size === before || found.size >= reply.count) return [...found.values()];
+    }
+    throw new CksError("CKS_LIMIT", `${command} has more than the limit of ${LIMITS.pages} pages.`);
+  }
+
+  /** Sent once: after NoAnswer the caller must look before it sends again. */
+  async change(command: string, parameters: Parameters): Promise<{ id?: string; jobid?: string }> {
+    await this.channel.beforeChange();
+    const receipt = z.object({ id: z.string().optional(), jobid: z.string().optional() });
+    return parseReply(command, receipt, await this.#send(command, parameters));
+  }
+
+  async #send(command: string, parameters: Parameters): Promise<Reply> {
+    const { apiUrl, apiKey, secretKey, tls, where } = this.credentials;
+    // A POST that expires in ten minutes suits a server that enforces both, and allows for clock skew.
+    const expires = new Date(this.channel.clock.now() + 10 * MINUTE).toISOString().replace(/\.\d+Z$/, "+0000");
+    const all = { ...parameters, command, response: "json", apikey: apiKey, signatureversion: "3", expires };
+    const fields = Object.fromEntries(
+      Object.entries(all).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
+    );
+    try {
+      const response = await this.channel.send({
+        url: apiUrl,
+        method: "POST",
+        headers: { "content-type": "application/x-www-form-urlencoded; charset=UTF-8" },
+        body: new URLSearchParams({ ...fields, signature: sign(fields, secretKey) }).toString(),
+        tls,
+      });
+      return unwrap(command, response, apiUrl);
+    } catch (error) {
+      if (hasCode(error, "CKS_TLS")) error.add("Give the issuer's certificate as connection.ca.");
+      if (hasCode(error, "CKS_CREDENTIALS"))
+        error.add(`Check the keys in ${where}, the role of their user, and this machine's clock.`);
+      throw error;
+    }
+  }
+}
+
+function unwrap(command: string, { status, body }: HttpResponse, apiUrl: string): Reply {
+  const [reply] = Object.values(envelope.safeParse(parseJson(body)).data ?? {});
+  const error = refusal.safeParse(reply).data;
+  if (error && !TRY_AGAIN.includes(error.errorcode)) throw new Rejection(command, error.errorcode, error.errortext);
+  if (error)
+    throw new NoAnswer(
+      `CloudStack put off ${command} (${error.errorcode}): ${error.errortext}`,
+      Number(/retry after \[?(\d+)/.exec(error.errortext)?.[1] ?? 0),
+    );
+  if (reply !== undefined && status === 200) return reply;
+  const what = `${apiUrl} answered ${command} with HTTP ${status} and ${body === "" ? "an empty body" : "a page that is not CloudStack's"}.`;
+  if (status >= 300 && status < 500 && status !== 408 && status !== 429)
+    throw new CksError("CKS_API_ERROR", what, "The API's URL usually ends in /client/api.");
+  throw new NoAnswer(what);
+}
+
+function parseReply<T>(command: string, schema: z.ZodType<T>, reply: unknown): T {
+  const result = schema.safeParse(reply);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new CksError(
+    "CKS_API_ERROR",
+    `CloudStack's reply to ${command} is not as expected at ${issue?.path.join(".")}: ${issue?.message}.`,
+  );
+}

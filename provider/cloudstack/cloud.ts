@@ -1,0 +1,189 @@
+import type { z } from "zod";
+import { capabilitiesOf, type Server } from "../model/capabilities";
+import type { Named, Offering, Version } from "../model/snapshot";
+import { type CloudStackClient, isUnknownId, type Parameters, Rejection } from "./client";
+import * as replies from "./replies";
+
+/** Whose resources a call is about. Without its project, a project's cluster looks deleted. */
+export interface Scope {
+  projectid?: string;
+  account?: string;
+  domainid?: string;
+}
+
+export type JobState = { status: "pending" | "succeeded" | "unknown" } | { status: "failed"; reason: string };
+type Rows<Schema extends z.ZodType> = Promise<z.infer<Schema>[]>;
+
+/** What we read from CloudStack, as one owner. */
+export class Cloud {
+  constructor(
+    readonly client: CloudStackClient,
+    readonly scope: Scope = {},
+  ) {}
+
+  async capabilities(): Promise<z.infer<typeof replies.capabilitiesReply>["capability"]> {
+    return (await this.client.read("listCapabilities", {}, replies.capabilitiesReply)).capability;
+  }
+
+  async server(): Promise<Server> {
+    const { cloudstackversion, dynamicscalingenabled } = await this.capabilities();
+    const release = /^\d+\.\d+\.\d+/.exec(cloudstackversion)?.[0] ?? cloudstackversion;
+    return { release, can: capabilitiesOf(release), dynamicScaling: dynamicscalingenabled };
+  }
+
+  zones(): Promise<Named[]> {
+    return this.client.list("listZones", "zone", {}, replies.namedReply);
+  }
+
+  projects(): Promise<replies.OwnerReply[]> {
+    return this.client.list("listProjects", "project", { listall: true }, replies.ownerReply);
+  }
+
+  domains(): Rows<typeof replies.domainReply> {
+    return this.client.list("listDomains", "domain", { listall: true }, replies.domainReply);
+  }
+
+  accounts(name?: string, domainid?: string): Promise<replies.OwnerReply[]> {
+    return this.client.list("listAccounts", "account", { name, domainid }, replies.ownerReply);
+  }
+
+  async offerings(zoneid?: string): Promise<Offering[]> {
+    const parameters = { zoneid, projectid: this.scope.projectid };
+    const rows = await this.client.list("listServiceOfferings", "serviceoffering", parameters, replies.offeringReply);
+    return rows.map((row) => ({
+      id: row.id,
+      name: row.name,
+      cpus: row.cpunumber,
+      speedMhz: row.cpuspeed,
+      memoryMb: row.memory,
+      traits: {
+        custom: row.iscustomized,
+        dynamicScaling: row.dynamicscalingenabled,
+        storageType: row.storagetype,
+        strictDisk: row.diskofferingstrictness,
+      },
+    }));
+  }
+
+  async versions(zoneid?: string): Promise<Version[]> {
+    const rows = await this.client.list(
+      "listKubernetesSupportedVersions",
+      "kubernetessupportedversion",
+      { zoneid },
+      replies.versionReply,
+    );
+    return rows.map((row) => ({
+      id: row.id,
+      name: row.name,
+      semantic: row.semanticversion,
+      usable: row.state === "Enabled" && row.isostate === "Ready",
+      minCpus: row.mincpunumber,
+      minMemoryMb: row.minmemory,
+    }));
+  }
+
+  keypairs(): Promise<Named[]> {
+    return this.client.list("listSSHKeyPairs", "sshkeypair", { ...this.scope }, replies.keypairReply);
+  }
+
+  templates(zoneid?: string): Promise<Named[]> {
+    const parameters = { ...this.scope, zoneid, templatefilter: "executable", forcks: true };
+    return this.client.list("listTemplates", "template", parameters, replies.namedReply);
+  }
+
+  affinityGroups(): Promise<Named[]> {
+    return this.client.list("listAffinityGroups", "affinitygroup", { ...this.scope }, replies.namedReply);
+  }
+
+  cniConfigurations(): Promise<Named[]> {
+    return this.client.list("listCniConfiguration", "cniconfig", { ...this.scope }, replies.namedReply);
+  }
+
+  networks(filter: { id?: string; zoneid?: string }): Rows<typeof replies.networkReply> {
+    return this.client.list("listNetworks", "network", this.#visible(filter), replies.networkReply);
+  }
+
+  forwards(networkid: string): Rows<typeof replies.forwardReply> {
+    return this.client.list(
+      "listPortForwardingRules",
+      "portforwardingrule",
+      this.#visible({ networkid }),
+      replies.forwardReply,
+    );
+  }
+
+  firewallRules(ipaddressid: string): Rows<typeof replies.firewallReply> {
+    return this.client.list("listFirewallRules", "firewallrule", this.#visible({ ipaddressid }), replies.firewallReply);
+  }
+
+  clusters(filter: { id?: string; name?: string } = {}): Promise<replies.ClusterReply[]> {
+    return this.client.list("listKubernetesClusters", "kubernetescluster", this.#visible(filter), replies.clusterReply);
+  }
+
+  /** Undefined does not prove that it is gone: another account's keys see nothing either. */
+  async cluster(id: string): Promise<replies.ClusterReply | undefined> {
+    try {
+      return (await this.clusters({ id })).find((cluster) => cluster.id === id);
+    } catch (error) {
+      if (isUnknownId(error, "id")) return undefined;
+      throw error;
+    }
+  }
+
+  async kubeconfig(id: string): Promise<string> {
+    return (await this.client.read("getKubernetesClusterConfig", { id }, replies.configReply)).clusterconfig.configdata;
+  }
+
+  annotations(entityid: string): Rows<typeof replies.annotationReply> {
+    const parameters = { entitytype: "KUBERNETES_CLUSTER", entityid };
+    return this.client.list("listAnnotations", "annotation", parameters, replies.annotationReply);
+  }
+
+  async vms(ids: readonly string[]): Promise<replies.VmReply[]> {
+    if (ids.length === 0) return [];
+    const parameters = this.#visible({ ids: ids.toSorted().join(","), details: "servoff,nics" });
+    return this.client.list("listVirtualMachines", "virtualmachine", parameters, replies.vmReply);
+  }
+
+  /** Only administrators may read it. */
+  async sizeLimit(accountid?: string): Promise<number | undefined> {
+    const name = "cloud.kubernetes.cluster.max.size";
+    const rows = await unlessRefused(
+      this.client.list("listConfigurations", "configuration", { name, accountid }, replies.settingReply),
+    );
+    return Number(rows?.find((row) => row.id === name)?.value) || undefined;
+  }
+
+  /** Jobs do not say which cluster they work on, and other accounts' jobs are not listed. */
+  async hasClusterJob(): Promise<boolean> {
+    const parameters = { keyword: "KubernetesCluster", listall: true };
+    return (await this.client.list("listAsyncJobs", "asyncjobs", parameters, replies.pendingJobReply)).length > 0;
+  }
+
+  async job(jobid: string): Promise<JobState> {
+    try {
+      const { jobstatus, jobresult } = await this.client.read("queryAsyncJobResult", { jobid }, replies.jobReply);
+      if (jobstatus === 0) return { status: "pending" };
+      if (jobstatus === 1) return { status: "succeeded" };
+      const reason = typeof jobresult === "string" ? jobresult : jobresult?.errortext;
+      return { status: "failed", reason: reason ?? "no reason given, as after a restart of the management server" };
+    } catch (error) {
+      if (isUnknownId(error, "jobid")) return { status: "unknown" };
+      throw error;
+    }
+  }
+
+  #visible(filter: Parameters): Parameters {
+    return { ...this.scope, listall: true, ...filter };
+  }
+}
+
+/** For a read that the caller's role may forbid, and that we can do without. */
+export async function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (error instanceof Rejection) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,92 @@
+import type { Tls } from "../io/http";
+import { type Environment, readCertificates, unquote } from "../io/user-files";
+import { CksError } from "../model/errors";
+import { environmentSources, profileSource, readBoolean, type Source } from "./credential-sources";
+
+export interface Connection {
+  profile?: string;
+  envPrefix?: string;
+  apiUrl?: string;
+  apiKey?: string;
+  secretKey?: string;
+  ca?: string;
+  insecure?: boolean;
+}
+
+export interface Credentials {
+  apiUrl: string;
+  apiKey: string;
+  secretKey: string;
+  tls: Tls;
+  where: string;
+}
+
+/** URL and keys come from one place together, so that one cloud's keys are never sent to another. */
+export function findCredentials(connection: Connection, env: Environment): Credentials {
+  const source = chooseSource(connection, env);
+  const programUrl = unquote(connection.apiUrl);
+  const [url = programUrl, apiKey, secretKey] = source.values;
+  if (url === undefined || apiKey === undefined || secretKey === undefined) {
+    const missing = source.labels.filter((_, index) => [url, apiKey, secretKey][index] === undefined);
+    throw new CksError(
+      "CKS_CREDENTIALS",
+      `The CloudStack credentials in ${source.where} lack ${missing.join(" and ")}. The URL and both keys must come from one place.`,
+    );
+  }
+  const apiUrl = checkUrl(url, `${source.labels[0]} in ${source.where}`);
+  if (programUrl !== undefined && checkUrl(programUrl, "connection.apiUrl") !== apiUrl)
+    throw new CksError("CKS_CREDENTIALS", `The keys in ${source.where} are for ${apiUrl}, not for connection.apiUrl.`);
+  for (const [label, key] of [
+    [source.labels[1], apiKey],
+    [source.labels[2], secretKey],
+  ] as const) {
+    if (/[^!-~]|["'\\]/.test(key))
+      throw new CksError(
+        "CKS_CREDENTIALS",
+        `${label} in ${source.where} holds a space, a quote or another character that no key has.`,
+      );
+  }
+  return { apiUrl, apiKey, secretKey, tls: chooseTls(connection, source, env), where: source.where };
+}
+
+function chooseSource(connection: Connection, env: Environment): Source {
+  const { apiUrl, apiKey, secretKey, profile, envPrefix } = connection;
+  if (apiKey !== undefined || secretKey !== undefined)
+    return {
+      where: "`connection`",
+      labels: ["apiUrl", "apiKey", "secretKey"],
+      values: [apiUrl, apiKey, secretKey].map(unquote),
+    };
+  const variables = profile === undefined ? environmentSources(env, envPrefix) : [];
+  const source =
+    variables.find(({ values }) => values.every(Boolean)) ??
+    variables.find(({ values }) => values.some(Boolean)) ??
+    (envPrefix === undefined ? profileSource(env, profile) : undefined);
+  if (source) return source;
+  throw new CksError(
+    "CKS_CREDENTIALS",
+    `No CloudStack credentials were found. Set ${variables[0]?.labels.join(", ")}, or name a profile with connection.profile.`,
+  );
+}
+
+function checkUrl(text: string, what: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (
+    url === undefined ||
+    !/^https?:$/.test(url.protocol) ||
+    /\s/.test(text) ||
+    url.username !== "" ||
+    url.search !== ""
+  )
+    throw new CksError("CKS_CREDENTIALS", `${what} must be a URL such as https://cloud.example.com/client/api.`);
+  return url.origin + url.pathname.replace(/\/$/, "");
+}
+
+function chooseTls({ ca, insecure }: Connection, { verify, where }: Source, env: Environment): Tls {
+  if (insecure === true) return { insecure };
+  if (ca !== undefined) return { ca: readCertificates(ca, "connection.ca", env) };
+  const verified = readBoolean(verify);
+  if (verify !== undefined && verified === undefined)
+    return { ca: readCertificates(verify, `the verify setting in ${where}`, env) };
+  return { insecure: insecure ?? verified === false };
+}

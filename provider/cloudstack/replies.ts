@@ -1,0 +1,141 @@
+import { z } from "zod";
+
+// Only the fields that we use. Others, new ones included, are dropped.
+const text = z.string().optional();
+const flag = z.boolean().default(false);
+const amount = z.coerce.number().default(0);
+const time = z
+  .string()
+  .transform((value) => Date.parse(value))
+  .pipe(z.number());
+
+export const namedReply = z.object({ id: z.string(), name: z.string() });
+
+export const capabilitiesReply = z.object({
+  capability: z.object({
+    cloudstackversion: z.string().regex(/^\d+\.\d+\.\d+/),
+    kubernetesserviceenabled: z.boolean().optional(),
+    kubernetesclusterexperimentalfeaturesenabled: z.boolean().optional(),
+    allowuserexpungerecovervm: flag,
+    dynamicscalingenabled: z.boolean().optional(),
+  }),
+});
+
+export const clusterReply = namedReply.extend({
+  description: z.string().default(""),
+  state: z.string(),
+  created: time.default(0),
+  clustertype: text,
+  zoneid: z.string(),
+  zonename: text,
+  size: amount,
+  controlnodes: amount,
+  etcdnodes: amount,
+  serviceofferingid: text,
+  serviceofferingname: text,
+  workerofferingid: text,
+  workerofferingname: text,
+  controlofferingid: text,
+  controlofferingname: text,
+  etcdofferingid: text,
+  etcdofferingname: text,
+  kubernetesversionid: text,
+  kubernetesversionname: text,
+  networkid: text,
+  associatednetworkname: text,
+  keypair: text,
+  endpoint: z.string().default(""),
+  ipaddressid: text,
+  autoscalingenabled: flag,
+  minsize: amount,
+  maxsize: amount,
+  account: text,
+  domain: text,
+  domainid: text,
+  project: text,
+  projectid: text,
+  cniconfigurationid: text,
+  cniconfigname: text,
+  csienabled: flag,
+  controlaffinitygroupids: text,
+  workeraffinitygroupids: text,
+  etcdaffinitygroupids: text,
+  virtualmachines: z.array(namedReply.extend({ isexternalnode: flag, isetcdnode: flag })).default([]),
+});
+export type ClusterReply = z.infer<typeof clusterReply>;
+
+export const vmReply = namedReply.extend({
+  state: z.string(),
+  created: time,
+  lastupdated: time.optional(),
+  serviceofferingid: z.string(),
+  serviceofferingname: text,
+  cpunumber: amount,
+  cpuspeed: amount,
+  memory: amount,
+  hypervisor: text,
+  isdynamicallyscalable: flag,
+  nic: z.array(z.object({ ipaddress: text, isdefault: flag })).default([]),
+  tags: z
+    .array(z.object({ key: z.string(), value: z.string().default("") }))
+    .default([])
+    .transform((tags) => Object.fromEntries(tags.map(({ key, value }) => [key, value]))),
+});
+export type VmReply = z.infer<typeof vmReply>;
+
+export const offeringReply = namedReply.extend({
+  cpunumber: amount,
+  cpuspeed: amount,
+  memory: amount,
+  iscustomized: flag,
+  dynamicscalingenabled: flag,
+  diskofferingstrictness: flag,
+  storagetype: text,
+});
+
+export const versionReply = namedReply.extend({
+  semanticversion: z.string(),
+  state: z.string(),
+  isostate: text,
+  mincpunumber: amount,
+  minmemory: amount,
+});
+
+// "Unlimited" becomes undefined.
+const available = z.coerce.number().optional().catch(undefined);
+export const ownerReply = namedReply.extend({
+  vmavailable: available,
+  cpuavailable: available,
+  memoryavailable: available,
+});
+export type OwnerReply = z.infer<typeof ownerReply>;
+
+export const domainReply = namedReply.extend({ path: text });
+export const networkReply = namedReply.extend({ type: text, vpcid: text, ip4routing: text });
+export const keypairReply = z
+  .object({ id: text, name: z.string() })
+  .transform(({ id, name }) => ({ id: id ?? name, name }));
+export const settingReply = z
+  .object({ name: z.string(), value: text })
+  .transform(({ name, value }) => ({ id: name, value }));
+
+export const forwardReply = z.object({
+  id: z.string(),
+  virtualmachineid: text,
+  ipaddress: z.string(),
+  publicport: amount,
+  privateport: amount,
+});
+
+const port = z.coerce.number().optional();
+export const firewallReply = z.object({ id: z.string(), protocol: z.string(), startport: port, endport: port });
+
+export const annotationReply = z.object({ id: z.string(), annotation: z.string().default("") });
+export const configReply = z.object({ clusterconfig: z.object({ configdata: z.string() }) });
+export const pendingJobReply = z.object({ jobid: z.string() }).transform(({ jobid }) => ({ id: jobid }));
+
+export const jobReply = z.object({
+  jobstatus: z.number(),
+  // After a restart of the management server this is plain text, or missing.
+  jobresult: z.union([z.string(), z.object({ errortext: text })]).optional(),
+});

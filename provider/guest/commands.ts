@@ -1,0 +1,67 @@
+import { CksError } from "../model/errors";
+
+// Constant text only: no name from a user or a server ever reaches a shell.
+const asRoot = (...lines: string[]): string => `sudo -n sh -c '${lines.join("\n")}'`;
+
+export const INSPECT = asRoot(
+  'echo "cpus $(cat /sys/devices/system/cpu/online)"',
+  'echo "block $(cat /sys/devices/system/memory/block_size_bytes)"',
+  'echo "blocks $(cat /sys/devices/system/memory/memory*/online | grep -c 1)"',
+  "grep MemTotal /proc/meminfo",
+  'echo "kubelet $(systemctl is-active kubelet)"',
+  'if grep -qs "policyName.: *.static" /var/lib/kubelet/cpu_manager_state; then echo "policy static"; fi',
+);
+
+// The `online` files are safe to write twice, which a memory block's `state` is not. cpu0 has none.
+export const BRING_ONLINE = asRoot(
+  "for file in /sys/devices/system/memory/memory*/online /sys/devices/system/cpu/cpu[0-9]*/online; do",
+  '  if [ -e "$file" ] && read -r state < "$file" && [ "$state" = 0 ]; then echo 1 > "$file" || exit 1; fi',
+  "done",
+);
+
+export const RESTART_KUBELET = asRoot("systemctl restart kubelet");
+
+// The static CPU manager refuses to start on a state file that lists other CPUs than the machine has.
+export const RESET_CPU_MANAGER = asRoot(
+  "systemctl stop kubelet",
+  "rm -f /var/lib/kubelet/cpu_manager_state",
+  "systemctl start kubelet",
+);
+
+export interface GuestReport {
+  cpus: number;
+  onlineMemoryMb: number;
+  blockMb: number;
+  memTotalKb: number;
+  kubeletActive: boolean;
+  staticCpuManager: boolean;
+}
+
+export function parseReport(output: string): GuestReport {
+  const field = (pattern: RegExp): string => {
+    const value = pattern.exec(output)?.[1];
+    if (value === undefined)
+      throw new CksError(
+        "CKS_SSH_FAILED",
+        `The guest's report has no line like ${pattern.source}: ${output.slice(0, 200)}`,
+      );
+    return value;
+  };
+  const blockMb = parseInt(field(/^block ([0-9a-f]+)\s*$/m), 16) / 1024 / 1024;
+  return {
+    cpus: countRanges(field(/^cpus ([\d,-]+)\s*$/m)),
+    onlineMemoryMb: Number(field(/^blocks (\d+)\s*$/m)) * blockMb,
+    blockMb,
+    memTotalKb: Number(field(/^MemTotal:\s*(\d+) kB/m)),
+    kubeletActive: /^kubelet active\s*$/m.test(output),
+    staticCpuManager: /^policy static\s*$/m.test(output),
+  };
+}
+
+/** How many numbers a list such as `0-3,6` holds. */
+function countRanges(list: string): number {
+  return list.split(",").reduce((total, range) => {
+    const [first = 0, last = first] = range.split("-").map(Number);
+    return total + last - first + 1;
+  }, 0);
+}

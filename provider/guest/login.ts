@@ -1,0 +1,70 @@
+import { type Environment, expandHome, readUserFile, tidyPem, unquote } from "../io/user-files";
+import { CksError } from "../model/errors";
+import type { Address } from "../model/snapshot";
+
+export interface SshSettings {
+  user?: string;
+  privateKey?: string;
+  passphrase?: string;
+  knownHosts?: string;
+  bastion?: string;
+}
+
+export interface Login {
+  user: string;
+  privateKey?: string;
+  passphrase?: string;
+  agent?: string;
+  knownHosts?: string;
+  bastion?: Address & { user: string };
+}
+
+export const BASTION = /^(?:([\w.-]+)@)?(?:\[([\da-f:]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i;
+
+/** Undefined when there is neither a key nor an agent. */
+export function findLogin(settings: SshSettings, env: Environment): Login | undefined {
+  const file = unquote(env.CKS_SSH_PRIVATE_KEY_FILE);
+  const key =
+    unquote(settings.privateKey) ??
+    unquote(env.CKS_SSH_PRIVATE_KEY) ??
+    (file && readUserFile(expandHome(file, env), "The file named by CKS_SSH_PRIVATE_KEY_FILE"));
+  const agent = unquote(env.SSH_AUTH_SOCK);
+  if (key === undefined && agent === undefined) return undefined;
+  const user = settings.user ?? "cloud";
+  const [, jumpUser = user, v6, host = v6, port = "22"] = BASTION.exec(settings.bastion ?? "") ?? [];
+  return {
+    user,
+    privateKey: key && tidyPem(key),
+    passphrase: settings.passphrase ?? env.CKS_SSH_PASSPHRASE,
+    agent,
+    knownHosts: settings.knownHosts && readKnownHosts(settings.knownHosts, env),
+    bastion: host === undefined ? undefined : { host, port: Number(port), user: jumpUser },
+  };
+}
+
+function readKnownHosts(textOrPath: string, env: Environment): string {
+  return /\sAAAA/.test(textOrPath)
+    ? textOrPath
+    : readUserFile(expandHome(textOrPath, env), "The file named by ssh.knownHosts");
+}
+
+/** Finds a key that cannot be used in preview, and not half-way through a rollout. */
+export async function checkKey({ privateKey, passphrase }: Login): Promise<void> {
+  if (privateKey === undefined) return;
+  const { utils } = (await import("ssh2")).default;
+  const key = utils.parseKey(privateKey, passphrase);
+  if (!(key instanceof Error) && key.isPrivateKey()) return;
+  throw new CksError(
+    "CKS_CREDENTIALS",
+    `The SSH private key cannot be used: ${diagnose(privateKey, key instanceof Error ? key : undefined)}.`,
+  );
+}
+
+function diagnose(text: string, error: Error | undefined): string {
+  if (error === undefined || text.includes("PUBLIC KEY")) return "it is a public key";
+  if (/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text))
+    return "it is in PKCS#8 form. Rewrite it with `ssh-keygen -p -f <file>`";
+  if (/passphrase/i.test(error.message))
+    return "it is encrypted, and ssh.passphrase or CKS_SSH_PASSPHRASE is missing or wrong";
+  return "it is not a whole OpenSSH or PEM key, from its BEGIN line to its END line";
+}

@@ -1,0 +1,47 @@
+import { SECOND } from "../model/duration";
+import { NoAnswer } from "../model/errors";
+import type { Clock } from "./clock";
+import type { Send } from "./http";
+
+/** How the clients reach the world. Planning and executing each set it up their own way. */
+export interface Channel {
+  send: Send;
+  clock: Clock;
+  /** How long a read is tried again while nothing usable comes back. */
+  patienceMs: number;
+  onRetry(reason: string): void;
+  /** Lets the resources of one preview share an answer. */
+  remember<T>(key: string, read: () => Promise<T>): Promise<T>;
+  /** Rejects when nothing may be changed. Every changing call awaits it first. */
+  beforeChange(): Promise<void>;
+}
+
+const LONGEST_BACK_OFF = 8 * SECOND;
+
+export async function retryRead<T>(
+  channel: Channel,
+  read: () => Promise<T>,
+  patienceMs = channel.patienceMs,
+): Promise<T> {
+  const { clock } = channel;
+  const deadline = clock.now() + patienceMs;
+  for (let delay = SECOND / 4; ; delay = Math.min(delay * 2, LONGEST_BACK_OFF)) {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof NoAnswer)) throw error;
+      const pause = Math.max(delay, error.retryAfterMs);
+      if (clock.now() + pause > deadline) throw error;
+      channel.onRetry(error.lines.join(" "));
+      await clock.sleep(pause);
+    }
+  }
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

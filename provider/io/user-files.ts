@@ -1,0 +1,66 @@
+import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { CksError } from "../model/errors";
+import { LIMITS } from "../model/limits";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export function expandHome(path: string, env: Environment): string {
+  return /^~[/\\]/.test(path) ? join(env.HOME ?? homedir(), path.slice(2)) : path;
+}
+
+/** A text file as people save it: with or without a byte-order mark, in UTF-8 or UTF-16, with any line ends. */
+export function readUserFile(path: string, what: string): string {
+  let bytes: Buffer;
+  try {
+    if (statSync(path).size > LIMITS.fileBytes)
+      throw new CksError("CKS_LIMIT", `${what} is over the limit of ${LIMITS.fileBytes / 1024 / 1024} MiB.`);
+    bytes = readFileSync(path);
+  } catch (error) {
+    if (error instanceof CksError) throw error;
+    // Not the path: it may be a key that was pasted into the wrong variable.
+    throw new CksError("CKS_CREDENTIALS", `${what} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
+  }
+  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
+  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
+  const encoding = littleEndian ? "utf-16le" : bigEndian ? "utf-16be" : "utf-8";
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+}
+
+/** A value without the blanks and quotes that pasting leaves around it. Empty counts as unset. */
+export function unquote(value: string | undefined): string | undefined {
+  const bare = value
+    ?.trim()
+    .replace(/^["'“‘]([^]*)["'”’]$/, "$1")
+    .trim();
+  return bare === "" ? undefined : bare;
+}
+
+/** PEM blocks put back in shape after a trip through a CI variable, an indented file or a single line. */
+export function tidyPem(text: string): string {
+  const lines = text.replace(/\\r|\\n|\r/g, "\n");
+  const blocks = [...lines.matchAll(/-----BEGIN ([A-Z0-9 ]+)-----([^]*?)-----END \1-----/g)];
+  if (blocks.length === 0) return text.trim();
+  return blocks
+    .map(([, label = "", content = ""]) => {
+      const header = /(?:Proc-Type|DEK-Info):\s*\S+/g;
+      const headers = content.match(header)?.concat("") ?? [];
+      const body =
+        content
+          .replace(header, "")
+          .replace(/\s/g, "")
+          .match(/.{1,64}/g) ?? [];
+      return [`-----BEGIN ${label}-----`, ...headers, ...body, `-----END ${label}-----`, ""].join("\n");
+    })
+    .join("");
+}
+
+/** Certificates, given as PEM or as the path of a PEM file. */
+export function readCertificates(pemOrPath: string, what: string, env: Environment): string {
+  const text = pemOrPath.includes("-----BEGIN")
+    ? pemOrPath
+    : readUserFile(expandHome(pemOrPath, env), `The file named by ${what}`);
+  if (!text.includes("CERTIFICATE-----")) throw new CksError("CKS_CREDENTIALS", `${what} holds no PEM certificate.`);
+  return tidyPem(text);
+}

@@ -1,0 +1,216 @@
+import { type Channel, retryRead } from "../io/channel";
+import { CksError } from "../model/errors";
+import { LIMITS } from "../model/limits";
+import {
+  AUTOSCALER_MARK,
+  type AutoscalerPause,
+  CORDON_MARK,
+  encodeMark,
+  readAutoscalerPause,
+  STEERING_TAINT,
+} from "../model/marks";
+import type { Budget, KubeNode, Pod } from "../model/snapshot";
+import { type Apis, connect, isRefusal } from "./connection";
+import type { Endpoint } from "./kubeconfig";
+import type { k8s } from "./library";
+import { toBudget, toNode, toPod } from "./objects";
+
+export interface PodFilter {
+  node?: string;
+  namespace?: string;
+  labelSelector?: string;
+}
+
+/** What we want of a Node. An absent field is left as it is. */
+export interface NodeMarks {
+  cordon?: boolean;
+  steer?: boolean;
+}
+
+export type Eviction = { accepted: true } | { accepted: false; reason: string };
+
+const AUTOSCALER = { namespace: "kube-system", name: "cluster-autoscaler" };
+const PAGE_SIZE = 1000;
+const MOST_CONFLICTS = 20;
+
+export class Kubernetes {
+  #apis?: Promise<Apis>;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly channel: Channel,
+  ) {}
+
+  nodes(): Promise<KubeNode[]> {
+    return this.#list("Nodes", ({ core }, page) => core.listNode(page), toNode);
+  }
+
+  async node(name: string): Promise<KubeNode | undefined> {
+    const node = await this.#find(({ core }) => core.readNode({ name }));
+    return node && toNode(node);
+  }
+
+  pods({ node, namespace, labelSelector }: PodFilter = {}): Promise<Pod[]> {
+    const filter = { fieldSelector: node && `spec.nodeName=${node}`, labelSelector };
+    return this.#list(
+      `pods ${JSON.stringify([namespace, filter])}`,
+      ({ core }, page) =>
+        namespace === undefined
+          ? core.listPodForAllNamespaces({ ...filter, ...page })
+          : core.listNamespacedPod({ namespace, ...filter, ...page }),
+      (pod: k8s.V1Pod) => toPod(pod, this.channel.clock.now()),
+    );
+  }
+
+  budgets(): Promise<Budget[]> {
+    return this.#list("budgets", ({ policy }, page) => policy.listPodDisruptionBudgetForAllNamespaces(page), toBudget);
+  }
+
+  /** Sets or clears our cordon and our taint. A cordon that someone else set is neither claimed nor lifted. */
+  markNode(name: string, { cordon, steer }: NodeMarks): Promise<void> {
+    return this.#compareAndSwap(`Node ${name}`, async ({ core }) => {
+      const raw = await this.#find(() => core.readNode({ name }));
+      if (raw === undefined) return;
+      const node = toNode(raw);
+      const spec: Record<string, unknown> = {};
+      const annotations: Record<string, string | null> = {};
+      if (cordon === true ? node.cordon === "none" : cordon === false && node.marked) {
+        spec.unschedulable = cordon;
+        annotations[CORDON_MARK] = cordon ? encodeMark({}) : null;
+      }
+      if (steer !== undefined && steer !== node.steered) {
+        const others = (raw.spec?.taints ?? []).filter(({ key }) => key !== STEERING_TAINT);
+        spec.taints = steer ? [...others, { key: STEERING_TAINT, effect: "PreferNoSchedule" }] : others;
+      }
+      if (Object.keys(spec).length === 0) return;
+      await core.patchNode({
+        name,
+        body: { metadata: { resourceVersion: raw.metadata?.resourceVersion, annotations }, spec },
+      });
+    });
+  }
+
+  async deleteNode(name: string): Promise<void> {
+    await this.#find(async ({ core }) => {
+      await core.readNode({ name });
+      return core.deleteNode({ name });
+    });
+  }
+
+  /** Sent once. The caller lists the pods again before it repeats this. */
+  async evict({ namespace, name, uid }: Pod, gracePeriodSeconds?: number): Promise<Eviction> {
+    const { core } = await this.#connect();
+    const deleteOptions = { gracePeriodSeconds, preconditions: { uid } };
+    try {
+      await core.createNamespacedPodEviction({
+        namespace,
+        name,
+        body: { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name }, deleteOptions },
+      });
+      return { accepted: true };
+    } catch (error) {
+      if (isRefusal(error, 404)) return { accepted: true };
+      const passing = isRefusal(error, 409, 429) || (isRefusal(error, 403) && /terminat/i.test(error.text));
+      if (passing) return { accepted: false, reason: error.text };
+      if (isRefusal(error, 500))
+        throw new CksError("CKS_DRAIN_BLOCKED", `${namespace}/${name} cannot be evicted: ${error.text}`);
+      throw error;
+    }
+  }
+
+  /** Skips budgets and the wait for the pod to end: only for a pod whose VM is known to be off. Sent once. */
+  async forceDelete({ namespace, name, uid }: Pod): Promise<void> {
+    const { core } = await this.#connect();
+    try {
+      await core.deleteNamespacedPod({ namespace, name, body: { gracePeriodSeconds: 0, preconditions: { uid } } });
+    } catch (error) {
+      if (!isRefusal(error, 404, 409)) throw error;
+    }
+  }
+
+  async autoscaler(): Promise<{ pods: number; pause?: AutoscalerPause } | undefined> {
+    const deployment = await this.#find(({ apps }) => apps.readNamespacedDeployment(AUTOSCALER));
+    return (
+      deployment && {
+        pods: deployment.status?.replicas ?? 0,
+        pause: readAutoscalerPause(deployment.metadata?.annotations ?? {}),
+      }
+    );
+  }
+
+  /** Pauses the autoscaler in the name of a resource, or resumes it. The mark and the count change in one patch. */
+  setAutoscalerPause(resource: string | undefined): Promise<void> {
+    return this.#compareAndSwap("the autoscaler", async ({ apps }) => {
+      const deployment = await this.#find(() => apps.readNamespacedDeployment(AUTOSCALER));
+      const pause = readAutoscalerPause(deployment?.metadata?.annotations ?? {});
+      if (deployment === undefined || (pause === undefined) === (resource === undefined)) return;
+      const mark = pause ? null : encodeMark({ resource, replicas: deployment.spec?.replicas ?? 1 });
+      const metadata = {
+        resourceVersion: deployment.metadata?.resourceVersion,
+        annotations: { [AUTOSCALER_MARK]: mark },
+      };
+      await apps.patchNamespacedDeployment({
+        ...AUTOSCALER,
+        body: { metadata, spec: { replicas: pause?.replicas ?? 0 } },
+      });
+    });
+  }
+
+  #connect(): Promise<Apis> {
+    return (this.#apis ??= connect(this.endpoint, this.channel));
+  }
+
+  async #retry<T>(call: (apis: Apis) => Promise<T>): Promise<T> {
+    const apis = await this.#connect();
+    return retryRead(this.channel, () => call(apis));
+  }
+
+  async #find<T>(call: (apis: Apis) => Promise<T>): Promise<T | undefined> {
+    try {
+      return await this.#retry(call);
+    } catch (error) {
+      if (isRefusal(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Each attempt reads first, so repeating one whose reply was lost is safe. */
+  async #compareAndSwap(what: string, attempt: (apis: Apis) => Promise<void>): Promise<void> {
+    for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+      try {
+        return await this.#retry(attempt);
+      } catch (error) {
+        // Controllers touch a Node just after it is cordoned, so a conflict is routine.
+        if (!isRefusal(error, 409)) throw error;
+      }
+    }
+    throw new CksError(
+      "CKS_API_ERROR",
+      `Something else keeps changing ${what}: ${MOST_CONFLICTS} patches in a row met a conflict.`,
+    );
+  }
+
+  #list<Raw, T>(
+    what: string,
+    fetch: (
+      apis: Apis,
+      page: { limit: number; _continue?: string },
+    ) => Promise<{ items: Raw[]; metadata?: k8s.V1ListMeta }>,
+    convert: (raw: Raw) => T,
+  ): Promise<T[]> {
+    return this.channel.remember(`${this.endpoint.server} ${this.endpoint.tls.cert} ${what}`, async () => {
+      const all: T[] = [];
+      let token: string | undefined;
+      for (let page = 0; page < LIMITS.pages && all.length <= LIMITS.listedItems; page++) {
+        const reply = await this.#retry((apis) => fetch(apis, { limit: PAGE_SIZE, _continue: token }));
+        for (const item of reply.items) all.push(convert(item));
+        token = reply.metadata?._continue;
+        if (!token) return all;
+      }
+      throw new CksError(
+        "CKS_LIMIT",
+        `The list of ${what} is over the limit of ${LIMITS.pages} pages or ${LIMITS.listedItems} items.`,
+      );
+    });
+  }
+}

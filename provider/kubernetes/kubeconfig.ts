@@ -1,0 +1,67 @@
+import { parse, stringify } from "yaml";
+import { z } from "zod";
+import type { Tls } from "../io/http";
+import { CksError } from "../model/errors";
+
+export interface KubernetesOverrides {
+  server?: string;
+  proxyUrl?: string;
+  tlsServerName?: string;
+}
+
+export interface Endpoint {
+  server: string;
+  proxyUrl?: string;
+  tls: Tls;
+}
+
+const cluster = z.looseObject({
+  server: z.string(),
+  "certificate-authority-data": z.string(),
+  "proxy-url": z.string().optional(),
+  "tls-server-name": z.string().optional(),
+});
+const user = z.looseObject({ "client-certificate-data": z.string(), "client-key-data": z.string() });
+
+// CKS serves kubeadm's admin file. A general loader would also run any `exec` plugin that a server put in it.
+const adminFile = z.looseObject({
+  clusters: z.tuple([z.looseObject({ cluster })]),
+  users: z.tuple([z.looseObject({ user })]),
+});
+
+function read(text: string): z.infer<typeof adminFile> {
+  try {
+    return adminFile.parse(parse(text, { logLevel: "error" }));
+  } catch {
+    // A parser's message would quote the file, which is a secret.
+    throw new CksError("CKS_API_ERROR", "The kubeconfig that CloudStack holds is not kubeadm's admin file.");
+  }
+}
+
+export function applyOverrides(text: string, { server, proxyUrl, tlsServerName }: KubernetesOverrides): string {
+  const changes = Object.entries({ server, "proxy-url": proxyUrl, "tls-server-name": tlsServerName }).filter(
+    ([, value]) => value !== undefined,
+  );
+  if (changes.length === 0) return text;
+  const file = read(text);
+  Object.assign(file.clusters[0].cluster, Object.fromEntries(changes));
+  return stringify(file, { lineWidth: 0 });
+}
+
+export function endpointOf(text: string): Endpoint {
+  const {
+    clusters: [{ cluster }],
+    users: [{ user }],
+  } = read(text);
+  const decode = (data: string): string => Buffer.from(data, "base64").toString();
+  return {
+    server: cluster.server.replace(/\/$/, ""),
+    proxyUrl: cluster["proxy-url"],
+    tls: {
+      ca: decode(cluster["certificate-authority-data"]),
+      cert: decode(user["client-certificate-data"]),
+      key: decode(user["client-key-data"]),
+      servername: cluster["tls-server-name"],
+    },
+  };
+}

@@ -1,0 +1,88 @@
+import { CORDON_MARK, STEERING_TAINT } from "../model/marks";
+import type { Budget, KubeNode, Pod, Resources } from "../model/snapshot";
+import type { k8s } from "./library";
+
+const SERVER_RESIZE_MARKS = ["cloudstack.apache.org/cks-live-resize", "cloudstack.apache.org/cks-live-resize-pending"];
+const DECIMAL: Record<string, number> = {
+  n: 1e-9,
+  u: 1e-6,
+  m: 1e-3,
+  k: 1e3,
+  M: 1e6,
+  G: 1e9,
+  T: 1e12,
+  P: 1e15,
+  E: 1e18,
+};
+
+/** The unit varies with the figure: 16000000 kB reads as 15625Mi. */
+export function parseQuantity(quantity = "0"): number {
+  const [, digits, prefix = "", binary] = /^(.*?)([numkKMGTPE]?)(i?)$/.exec(quantity) ?? [];
+  return Number(digits) * (binary ? 1024 ** ("KMGTPE".indexOf(prefix) + 1) : (DECIMAL[prefix] ?? 1));
+}
+
+function toResources(...lists: (Record<string, string> | undefined)[]): Resources {
+  const sum = (name: string): number => lists.reduce((total, list) => total + parseQuantity(list?.[name]), 0);
+  return { cpus: sum("cpu"), memoryKb: sum("memory") / 1024 };
+}
+
+function timeOf(time: Date | string | undefined): number | undefined {
+  return time ? new Date(time).getTime() : undefined;
+}
+
+export function toNode({ metadata, spec, status }: k8s.V1Node): KubeNode {
+  const annotations = metadata?.annotations ?? {};
+  const taints = spec?.taints ?? [];
+  const ready = status?.conditions?.find((condition) => condition.type === "Ready");
+  const marked = CORDON_MARK in annotations;
+  return {
+    name: metadata?.name ?? "",
+    ready: ready?.status === "True",
+    readyChangedAt: timeOf(ready?.lastTransitionTime),
+    cordon: spec?.unschedulable !== true ? "none" : marked ? "ours" : "theirs",
+    marked,
+    steered: taints.some(({ key }) => key === STEERING_TAINT),
+    reserved: taints.some(({ key, effect }) => effect !== "PreferNoSchedule" && !key.startsWith("node.kubernetes.io/")),
+    serverResizing: SERVER_RESIZE_MARKS.some((mark) => mark in annotations),
+    bootId: status?.nodeInfo?.bootID || undefined,
+    capacity: toResources(status?.capacity),
+    allocatable: toResources(status?.allocatable),
+  };
+}
+
+export function toPod({ metadata, spec, status }: k8s.V1Pod, now: number): Pod {
+  const condition = status?.conditions?.find(({ type }) => type === "Ready");
+  const ready = condition?.status === "True";
+  return {
+    namespace: metadata?.namespace ?? "",
+    name: metadata?.name ?? "",
+    uid: metadata?.uid ?? "",
+    node: spec?.nodeName,
+    labels: metadata?.labels ?? {},
+    controllerKind: metadata?.ownerReferences?.find((owner) => owner.controller)?.kind,
+    mirror: "kubernetes.io/config.mirror" in (metadata?.annotations ?? {}),
+    hasEmptyDir: spec?.volumes?.some((volume) => volume.emptyDir !== undefined) ?? false,
+    finished: status?.phase === "Succeeded" || status?.phase === "Failed",
+    terminating: Boolean(metadata?.deletionTimestamp),
+    ready,
+    unreadyMs: ready ? 0 : now - (timeOf(condition?.lastTransitionTime ?? metadata?.creationTimestamp) ?? now),
+    requests: toResources(...(spec?.containers ?? []).map((container) => container.resources?.requests)),
+  };
+}
+
+export function toBudget({ metadata, spec, status }: k8s.V1PodDisruptionBudget): Budget {
+  const current = status !== undefined && status.observedGeneration === metadata?.generation;
+  return {
+    namespace: metadata?.namespace ?? "",
+    name: metadata?.name ?? "",
+    selector: spec?.selector,
+    status: current
+      ? {
+          allowed: status.disruptionsAllowed,
+          expected: status.expectedPods,
+          healthy: status.currentHealthy,
+          needed: status.desiredHealthy,
+        }
+      : undefined,
+  };
+}

@@ -1,0 +1,158 @@
+import type { Server } from "./capabilities";
+import type { ClusterMarks, Intent } from "./marks";
+
+export const ROLES = ["control", "etcd", "worker"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Named {
+  id: string;
+  name: string;
+}
+
+export interface Offering extends Named {
+  cpus: number;
+  speedMhz: number;
+  memoryMb: number;
+  /** Absent for an offering that is in use but no longer listed. */
+  traits?: { custom: boolean; dynamicScaling: boolean; storageType?: string; strictDisk: boolean };
+}
+
+export interface Version extends Named {
+  semantic: string;
+  usable: boolean;
+  minCpus: number;
+  minMemoryMb: number;
+}
+
+export interface Bounds {
+  min: number;
+  max: number;
+}
+
+export interface Resources {
+  cpus: number;
+  memoryKb: number;
+}
+
+export interface KubeNode {
+  name: string;
+  ready: boolean;
+  readyChangedAt?: number;
+  cordon: "none" | "ours" | "theirs";
+  /** It has our cordon mark, whether or not someone has lifted the cordon since. */
+  marked: boolean;
+  steered: boolean;
+  /** It takes no ordinary pods, whatever its cordon. */
+  reserved: boolean;
+  /** CKS's own live resize has begun on it and has not finished. */
+  serverResizing: boolean;
+  bootId?: string;
+  capacity: Resources;
+  allocatable: Resources;
+}
+
+export interface Pod {
+  namespace: string;
+  name: string;
+  uid: string;
+  node?: string;
+  labels: Record<string, string>;
+  controllerKind?: string;
+  mirror: boolean;
+  hasEmptyDir: boolean;
+  finished: boolean;
+  terminating: boolean;
+  ready: boolean;
+  unreadyMs: number;
+  requests: Resources;
+}
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+export interface Budget {
+  namespace: string;
+  name: string;
+  selector?: LabelSelector;
+  status?: { allowed: number; expected: number; healthy: number; needed: number };
+}
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export interface Vm extends Named {
+  state: string;
+  createdAt: number;
+  changedAt: number;
+  offering: Offering;
+  hypervisor?: string;
+  scalable: boolean;
+  privateIp?: string;
+  intent?: Intent;
+}
+
+export interface Member extends Vm {
+  role: Role;
+  external: boolean;
+  node?: KubeNode;
+  /** `unready` is not down yet: a VM in passing, or a Node that has not been Ready for under two minutes. */
+  health: "up" | "unready" | "down";
+}
+
+/** The offerings that the cluster's record names. They say nothing sure of the VMs. */
+export type Recorded = Partial<Record<Role | "cluster", Offering>>;
+
+export interface ClusterInfo extends Named {
+  state: string;
+  createdAt: number;
+  recordedCounts: Record<Role, number>;
+  recorded: Recorded;
+  autoscaling?: Bounds;
+  hasKeypair: boolean;
+}
+
+/** What a step rechecks before it acts. */
+export interface Roster {
+  server: Server;
+  cluster: ClusterInfo;
+  /** Oldest first. */
+  members: Member[];
+  marks: ClusterMarks;
+  /** Nodes that are no member's. The server counts them all the same. */
+  strayNodes: KubeNode[];
+  /** Why Kubernetes could not be read. */
+  kubernetesError?: string;
+}
+
+export interface Network {
+  kind: "isolated" | "vpc" | "direct";
+  /** By VM id. */
+  ssh: Record<string, Address & { ruleId?: string }>;
+  /** Only for an isolated network. */
+  firewall?: { protocol: string; startPort?: number; endPort?: number }[];
+}
+
+/** What is still free. An absent figure is unlimited or unreadable. */
+export interface Quota {
+  owner: string;
+  vms?: number;
+  cpus?: number;
+  memoryMb?: number;
+}
+
+export interface Snapshot extends Roster {
+  version?: Version;
+  pods: Pod[];
+  budgets: Budget[];
+  network: Network;
+  quota?: Quota;
+  sizeLimit?: number;
+  /** The resource that paused the autoscaler. */
+  autoscalerPausedBy?: string;
+  /** For a busy cluster: whether one of the caller's jobs may be working on it. */
+  jobRunning: boolean;
+}

@@ -1,0 +1,78 @@
+import { HOUR, MINUTE } from "./duration";
+import type { Holder } from "./marks";
+import type { Bounds, Offering, Role, Version } from "./snapshot";
+
+export const METHODS = ["auto", "live", "restart", "server", "offline"] as const;
+export type Method = (typeof METHODS)[number];
+
+export type Amount = number | `${number}%`;
+
+export const DEFAULT_TIMEOUTS = {
+  // CKS gives its own jobs an hour, and its verdict says more than our timeout would.
+  job: HOUR + 15 * MINUTE,
+  drain: 15 * MINUTE,
+  ready: 10 * MINUTE,
+  recover: 10 * MINUTE,
+  evacuate: 2 * HOUR,
+};
+export type Timeouts = typeof DEFAULT_TIMEOUTS;
+
+export interface DrainOptions {
+  deleteEmptyDirData?: boolean;
+  deleteUnmanagedPods?: boolean;
+  gracePeriodMs?: number;
+}
+
+export interface OpenSearchHook {
+  url: string;
+  namespace: string;
+  selector: string;
+  username?: string;
+  password?: string;
+  ca?: string;
+}
+
+export type Hook = { opensearch: OpenSearchHook } | { command: string[] };
+
+/** A pool as declared, with names resolved and defaults filled in. */
+export interface Pool {
+  role: Role;
+  /** What its properties begin with in the program: `workers.`, or nothing for a NodePool. */
+  path: string;
+  offering: Offering;
+  size?: number;
+  autoscaling?: Bounds;
+  remove: string[];
+  repair: "start" | "none";
+  method: Method;
+  batches?: number | Amount[];
+  pauseAfterBatch?: number;
+  maxUnavailable: Amount;
+  drain: DrainOptions;
+  evacuate: Hook[];
+  detachDeadNodes: boolean;
+  timeouts: Timeouts;
+}
+
+/** What one resource wants of a cluster. */
+export interface Spec {
+  /** In the order of work: control, etcd, workers. */
+  pools: Pool[];
+  version?: Version;
+  /** Unset for a pool of a cluster made elsewhere, which is left as it is found. */
+  power?: "running" | "stopped";
+  /** Only a Cluster stops a running cluster for good. */
+  ownsCluster: boolean;
+  hasSshKey: boolean;
+  holder: Holder;
+}
+
+/** A reason to change nothing, tied to a property where one is at fault. */
+export interface Problem {
+  property?: string;
+  reason: string;
+}
+
+export function poolOf(spec: Spec, role: Role): Pool | undefined {
+  return spec.pools.find((pool) => pool.role === role);
+}

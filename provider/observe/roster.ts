@@ -1,0 +1,136 @@
+import type { ClusterReply, VmReply } from "../cloudstack/replies";
+import { isBusy } from "../model/cluster-state";
+import { MINUTE } from "../model/duration";
+import { CksError } from "../model/errors";
+import { readClusterMarks, readIntent, type Tags } from "../model/marks";
+import type { ClusterInfo, KubeNode, Member, Offering, Role, Roster, Vm } from "../model/snapshot";
+import type { Sources } from "./sources";
+
+const DOWN_AFTER = 2 * MINUTE;
+const IN_PASSING = ["Starting", "Stopping", "Migrating"];
+
+export interface TaggedRoster extends Roster {
+  /** The VM whose tags are the cluster's marks. */
+  anchor?: { id: string; tags: Tags };
+}
+
+export function toVm(reply: VmReply, offerings: readonly Offering[]): Vm {
+  const id = reply.serviceofferingid;
+  const unlisted = {
+    id,
+    name: reply.serviceofferingname ?? id,
+    cpus: reply.cpunumber,
+    speedMhz: reply.cpuspeed,
+    memoryMb: reply.memory,
+  };
+  const listed = offerings.find((offering) => offering.id === id && !offering.traits?.custom);
+  return {
+    id: reply.id,
+    name: reply.name,
+    state: reply.state,
+    createdAt: reply.created,
+    changedAt: reply.lastupdated ?? reply.created,
+    offering: listed ?? unlisted,
+    hypervisor: reply.hypervisor,
+    scalable: reply.isdynamicallyscalable,
+    privateIp: reply.nic.find((nic) => nic.isdefault)?.ipaddress,
+    intent: readIntent(reply.tags),
+  };
+}
+
+export function nodeName(vm: { name: string }): string {
+  return vm.name.toLowerCase();
+}
+
+/** The record, the VMs and the Nodes. An unreachable Kubernetes is part of the answer, not an error. */
+export async function observeRoster(
+  sources: Sources,
+  record: ClusterReply,
+  offerings: readonly Offering[],
+): Promise<TaggedRoster> {
+  const { cloud, clock } = sources;
+  const [server, replies] = await Promise.all([cloud.server(), cloud.vms(record.virtualmachines.map((vm) => vm.id))]);
+  const listed = new Map(record.virtualmachines.map((vm) => [vm.id, vm]));
+  const vms = replies
+    .flatMap((reply) => {
+      const entry = listed.get(reply.id);
+      return entry ? [{ ...toVm(reply, offerings), role: roleOf(entry), external: entry.isexternalnode }] : [];
+    })
+    // `created` has whole seconds; the name ends in the milliseconds.
+    .sort((a, b) => a.createdAt - b.createdAt || a.name.localeCompare(b.name));
+
+  const { nodes, kubernetesError } = await readNodes(sources, vms);
+  const members = vms.map((vm): Member => {
+    const node = nodes?.get(nodeName(vm));
+    nodes?.delete(nodeName(vm));
+    return { ...vm, node, health: healthOf(vm, node, nodes !== undefined, isBusy(record.state), clock.now()) };
+  });
+  const anchor = replies.find((reply) => reply.id === members.find((member) => member.role === "control")?.id);
+  return {
+    server,
+    cluster: toClusterInfo(record, [...offerings, ...members.map((member) => member.offering)]),
+    members,
+    marks: readClusterMarks(anchor?.tags ?? {}),
+    anchor: anchor && { id: anchor.id, tags: anchor.tags },
+    strayNodes: [...(nodes?.values() ?? [])],
+    kubernetesError,
+  };
+}
+
+// No release flags control nodes. The cluster's own name may hold "control", so only the end counts.
+function roleOf(vm: ClusterReply["virtualmachines"][number]): Role {
+  if (vm.isetcdnode) return "etcd";
+  return !vm.isexternalnode && /-(control|master)(-\d+)?-[0-9a-f]{11}$/i.test(vm.name) ? "control" : "worker";
+}
+
+async function readNodes(
+  sources: Sources,
+  vms: readonly (Vm & { role: Role })[],
+): Promise<{ nodes?: Map<string, KubeNode>; kubernetesError?: string }> {
+  if (!vms.some((vm) => vm.role === "control" && vm.state === "Running"))
+    return { kubernetesError: "No control node is running." };
+  try {
+    const nodes = await (await sources.kubernetes()).nodes();
+    return { nodes: new Map(nodes.map((node) => [node.name, node])) };
+  } catch (error) {
+    if (!(error instanceof CksError) || error.code === "CKS_LIMIT") throw error;
+    return { kubernetesError: error.lines.join(" ") };
+  }
+}
+
+function healthOf(
+  vm: Vm & { role: Role },
+  node: KubeNode | undefined,
+  nodesKnown: boolean,
+  busy: boolean,
+  now: number,
+): Member["health"] {
+  // A CKS job starts and stops VMs in its course.
+  if (vm.state !== "Running") return busy || IN_PASSING.includes(vm.state) ? "unready" : "down";
+  if (vm.role === "etcd" || node?.ready) return "up";
+  // A VM that has just been started gets its two minutes afresh.
+  const since = Math.max(vm.changedAt, node?.readyChangedAt ?? 0);
+  return nodesKnown && !busy && now - since >= DOWN_AFTER ? "down" : "unready";
+}
+
+function toClusterInfo(record: ClusterReply, offerings: readonly Offering[]): ClusterInfo {
+  const offering = (id: string | undefined, name: string | undefined): Offering | undefined =>
+    id === undefined
+      ? undefined
+      : (offerings.find((known) => known.id === id) ?? { id, name: name ?? id, cpus: 0, speedMhz: 0, memoryMb: 0 });
+  return {
+    id: record.id,
+    name: record.name,
+    state: record.state,
+    createdAt: record.created,
+    recordedCounts: { control: record.controlnodes, etcd: record.etcdnodes, worker: record.size },
+    recorded: {
+      cluster: offering(record.serviceofferingid, record.serviceofferingname),
+      control: offering(record.controlofferingid, record.controlofferingname),
+      etcd: offering(record.etcdofferingid, record.etcdofferingname),
+      worker: offering(record.workerofferingid, record.workerofferingname),
+    },
+    autoscaling: record.autoscalingenabled ? { min: record.minsize, max: record.maxsize } : undefined,
+    hasKeypair: Boolean(record.keypair),
+  };
+}

@@ -1,0 +1,45 @@
+import type { ClusterReply } from "../cloudstack/replies";
+import { isBusy } from "../model/cluster-state";
+import type { Offering, Snapshot, Version } from "../model/snapshot";
+import { observeAllowances } from "./allowances";
+import { observeNetwork } from "./network";
+import { observeRoster } from "./roster";
+import type { Sources } from "./sources";
+
+export interface Catalog {
+  offerings: Offering[];
+  versions: Version[];
+}
+
+/** All that the planner may know of a cluster. `mostWorkers` is the largest pool that the plan could ask for. */
+export async function observe(
+  sources: Sources,
+  record: ClusterReply,
+  catalog: Catalog,
+  mostWorkers: number,
+): Promise<Snapshot> {
+  const { cloud } = sources;
+  const roster = await observeRoster(sources, record, catalog.offerings);
+  const growing = mostWorkers > record.size;
+  const [workloads, network, allowances, jobRunning] = await Promise.all([
+    roster.kubernetesError === undefined ? observeWorkloads(sources, record) : { pods: [], budgets: [] },
+    observeNetwork(cloud, record, roster.members),
+    observeAllowances(cloud, record, growing ? mostWorkers + record.controlnodes : 0),
+    isBusy(record.state) && cloud.hasClusterJob(),
+  ]);
+  const version = catalog.versions.find(({ id }) => id === record.kubernetesversionid);
+  return { ...roster, ...workloads, ...allowances, network, version, jobRunning };
+}
+
+async function observeWorkloads(
+  sources: Sources,
+  record: ClusterReply,
+): Promise<Pick<Snapshot, "pods" | "budgets" | "autoscalerPausedBy">> {
+  const kubernetes = await sources.kubernetes();
+  const [pods, budgets, autoscaler] = await Promise.all([
+    kubernetes.pods(),
+    kubernetes.budgets(),
+    record.autoscalingenabled ? kubernetes.autoscaler() : undefined,
+  ]);
+  return { pods, budgets, autoscalerPausedBy: autoscaler?.pause?.resource };
+}
