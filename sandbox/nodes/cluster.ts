@@ -7,7 +7,7 @@ import { isReady } from "./kubernetes/objects";
 import type { Plane } from "./kubernetes/plane";
 import { Recorder } from "./kubernetes/recorder";
 import { Kubectl } from "./kubernetes/server-kubectl";
-import type { Pace, Surroundings } from "./pace";
+import type { Pace, NodesOptions } from "./pace";
 
 export const SEEDING_TIMEOUT_MS = 180_000;
 const CONTROL_COMPONENTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -47,12 +47,12 @@ export class Cluster implements ClusterMachines {
   #closing: Promise<void> | undefined;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly options: NodesOptions,
     { id, pace, plane, expose }: ClusterParts,
   ) {
     this.#id = id;
     this.pace = pace;
-    this.api = new Api(plane, new Recorder(surroundings.history, id, plane.store), pace);
+    this.api = new Api(plane, new Recorder(options.history, id, plane.store), pace);
     this.kubectl = new Kubectl(this.api, pace, id);
     this.#exposure = expose(this.api);
     ({ apiAddress: this.apiAddress, ssh: this.ssh } = this.#exposure);
@@ -81,7 +81,7 @@ export class Cluster implements ClusterMachines {
   add(spec: MachineSpec): void {
     const guest = new Guest(spec, {
       clusterId: this.#id,
-      history: this.surroundings.history,
+      history: this.options.history,
       pace: this.pace,
       api: this.api,
       ordinal: this.#byId.size,

@@ -9,12 +9,7 @@ import type { Api } from "./kubernetes/api";
 import { kubeconfigFor } from "./kubernetes/kubeconfig";
 import { memoryPlane } from "./memory/plane";
 import { networkError } from "./network-error";
-import { Pace, type Surroundings } from "./pace";
-
-export interface InProcessOptions extends Surroundings {
-  /** How long a Node stays Ready after its kubelet falls silent. Default: twice the `ready` duration. */
-  lingerMs?: number;
-}
+import { Pace, type NodesOptions } from "./pace";
 
 /** What the client would have told TLS. It matters where the certificate lacks the public address. */
 export interface TlsChoices {
@@ -35,7 +30,7 @@ const HOSTS_PER_NETWORK = 240;
 const textOf = ({ host, port }: Address): string => `${host}:${port}`;
 
 /** Nodes with no sockets and no I/O, for virtual time. */
-export function inProcessNodes(options: InProcessOptions): InProcessNodes {
+export function inProcessNodes(options: NodesOptions): InProcessNodes {
   const { clock, durations } = options;
   const servers = new Map<string, { api: Api; certifiedNames: string[] }>();
   const sshTables = new Set<Map<string, Guest>>();

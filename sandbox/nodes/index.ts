@@ -1,5 +1,8 @@
 export type { ClusterControls, NodeSummary, PodSummary } from "./controls";
 export type { Nodes } from "./fleet";
 export type { GuestFacts, GuestSession } from "./guest/session";
-export { inProcessNodes, type InProcessNodes, type InProcessOptions, type TlsChoices } from "./in-process";
+export { inProcessNodes, type InProcessNodes, type TlsChoices } from "./in-process";
 export type { PodOptions, WorkloadOptions } from "./kubernetes/manifests";
+export type { NodesOptions } from "./pace";
+export type { KubernetesPrograms } from "./real/programs";
+export { servedNodes, type ServedOptions } from "./served/nodes";

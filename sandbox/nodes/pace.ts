@@ -2,10 +2,12 @@ import type { Clock } from "../clock";
 import type { Durations, Operation } from "../durations";
 import type { History } from "../history";
 
-export interface Surroundings {
+export interface NodesOptions {
   clock: Clock;
   history: History;
   durations: Durations;
+  /** How long a Node stays Ready after its kubelet falls silent. Default: twice `ready`, or 6 s on the real plane. */
+  lingerMs?: number;
 }
 
 export type Cancel = () => void;

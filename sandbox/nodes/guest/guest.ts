@@ -45,6 +45,7 @@ export class Guest {
   #etcdSound = true;
   #last = { up: false, cpus: 0, memTotalKb: 0 };
   readonly #connections = new Set<() => void>();
+  readonly #processes = new Set<() => void>();
 
   constructor(
     readonly spec: MachineSpec,
@@ -105,6 +106,7 @@ export class Guest {
     this.#boot = this.#booting = undefined;
     this.servicesStarted = false;
     this.#dropConnections();
+    for (const kill of this.#processes) kill();
     this.unit.stopWithMachine();
   }
 
@@ -139,6 +141,12 @@ export class Guest {
   onDisconnect(drop: () => void): () => void {
     this.#connections.add(drop);
     return () => this.#connections.delete(drop);
+  }
+
+  /** Likewise for a process on it, which only a halt ends. */
+  onHalt(kill: () => void): () => void {
+    this.#processes.add(kill);
+    return () => this.#processes.delete(kill);
   }
 
   recordCall(actor: Actor, name: string, changing: boolean, detail?: unknown): void {

@@ -8,7 +8,7 @@ export interface Plane {
   /** `bytes` stands in for a body that is not text, such as kubectl's protobuf. */
   request(request: WireRequest, bytes?: Buffer): Promise<WireResponse>;
   /** Passes a read's answer on as it comes, which watches need. */
-  stream?(request: WireRequest, to: ServerResponse): void;
+  stream?(request: WireRequest, to: ServerResponse): Promise<void>;
   /** Whether a node's kubelet is renewing its lease. */
   heartbeat(node: string, beating: boolean): void;
   /** The version of the control node that serves, or undefined while none does. */

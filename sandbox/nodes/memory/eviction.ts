@@ -3,7 +3,7 @@ import type { DeleteOptions, Place } from "../kubernetes/paths";
 import type { Pace } from "../pace";
 import { budgetsOver } from "./budgets";
 import type { Registry } from "./registry";
-import { StatusError, badRequest } from "./status";
+import { StatusError, badRequest } from "../kubernetes/status";
 
 export interface Eviction {
   metadata?: Place;

@@ -3,7 +3,7 @@ import type { Target } from "../kubernetes/paths";
 import { keyOf } from "../kubernetes/store";
 import type { Registry } from "./registry";
 import { parseFieldSelector, parseLabelSelector, selects } from "./selectors";
-import { badRequest } from "./status";
+import { badRequest } from "../kubernetes/status";
 
 const TOKEN_PREFIX = "after:";
 

@@ -1,6 +1,6 @@
 import type { WireRequest } from "../../wire";
 import { parseJson } from "../kubernetes/paths";
-import { StatusError, badRequest } from "./status";
+import { StatusError, badRequest } from "../kubernetes/status";
 
 type Json = Record<string, unknown>;
 

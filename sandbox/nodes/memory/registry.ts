@@ -4,7 +4,7 @@ import type { Pod, Workload } from "../kubernetes/objects";
 import type { DeleteOptions, Place } from "../kubernetes/paths";
 import { Store } from "../kubernetes/store";
 import type { Pace } from "../pace";
-import { alreadyExists, conflict, invalid, notFound } from "./status";
+import { alreadyExists, conflict, invalid, notFound } from "../kubernetes/status";
 import { withDefaultTolerations } from "./taints";
 
 const DEFAULT_GRACE_SECONDS = 30;

@@ -6,7 +6,7 @@ import { evict } from "./eviction";
 import { list } from "./listing";
 import { objectIn, patched } from "./patching";
 import type { Registry } from "./registry";
-import { StatusError, badRequest, success } from "./status";
+import { StatusError, badRequest, success } from "../kubernetes/status";
 import { validate } from "./validation";
 
 const HEALTH_PATHS = ["/healthz", "/livez", "/readyz", "/readyz/etcd"];

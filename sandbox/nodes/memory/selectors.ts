@@ -1,5 +1,5 @@
 import type { Kind, KubeObject, LabelSelector, Labels, Pod } from "../kubernetes/objects";
-import { badRequest } from "./status";
+import { badRequest } from "../kubernetes/status";
 
 type Expression = NonNullable<LabelSelector["matchExpressions"]>[number];
 

@@ -1,5 +1,5 @@
 import type { Kind, KubeNode, KubeObject, Pod, Workload } from "../kubernetes/objects";
-import { invalid } from "./status";
+import { invalid } from "../kubernetes/status";
 
 const NAME = "[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?";
 const QUALIFIED_NAME = new RegExp(`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?${NAME}$`);

@@ -1,4 +1,4 @@
-import { KINDS, type Kind } from "../kubernetes/objects";
+import { KINDS, type Kind } from "./objects";
 
 /** A failure, which leaves the API server as a Status object. */
 export class StatusError extends Error {

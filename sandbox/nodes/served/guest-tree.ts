@@ -1,0 +1,102 @@
+import * as fs from "node:fs";
+import path from "node:path";
+import type { Boot, Guest } from "../guest/guest";
+import { BLOCK_MB } from "../guest/hardware";
+import type { CpuManagerState } from "../guest/kubelet-unit";
+
+const CPUS = "sys/devices/system/cpu";
+const MEMORY = "sys/devices/system/memory";
+const STATE_FILE = "var/lib/kubelet/cpu_manager_state";
+
+/** Something that a command did to a file. */
+export interface FileChange {
+  path: string;
+  /** Missing where the kernel would have refused it. */
+  apply?: () => void;
+}
+
+/** A guest's files as plain files in a folder. They cannot react, so `changes` finds what was done to them. */
+export class GuestTree {
+  #written = new Map<string, string>();
+
+  constructor(
+    private readonly root: string,
+    private readonly guest: Guest,
+    private readonly boot: Boot,
+  ) {}
+
+  /** Makes the files say what is true of the guest now. */
+  refresh(): void {
+    const files = this.#contents();
+    for (const [name, content] of files) {
+      const file = path.join(this.root, name);
+      if (this.#written.get(name) === content && this.#isUntouched(name)) continue;
+      fs.mkdirSync(path.dirname(file), { recursive: true });
+      // A new file, so that `sudo command > file` cannot write through what was opened without sudo.
+      fs.rmSync(file, { force: true });
+      fs.writeFileSync(file, content);
+      // So that writing the same value again still shows.
+      fs.utimesSync(file, 0, 0);
+    }
+    if (!files.has(STATE_FILE)) fs.rmSync(path.join(this.root, STATE_FILE), { force: true });
+    this.#written = files;
+  }
+
+  changes(): FileChange[] {
+    const touched = [...this.#written.keys()].filter((name) => !this.#isUntouched(name));
+    const bootCpu = path.join(this.root, CPUS, "cpu0/online");
+    if (fs.existsSync(bootCpu)) {
+      fs.rmSync(bootCpu);
+      touched.push(`${CPUS}/cpu0/online`);
+    }
+    return touched.map((name) => ({ path: `/${name}`, apply: this.#effectOf(name) }));
+  }
+
+  #isUntouched(name: string): boolean {
+    return fs.statSync(path.join(this.root, name), { throwIfNoEntry: false })?.mtimeMs === 0;
+  }
+
+  #effectOf(name: string): FileChange["apply"] {
+    const file = path.join(this.root, name);
+    if (!fs.existsSync(file)) return name === STATE_FILE ? () => this.guest.unit.removeStateFile() : undefined;
+    const [, device, number] = /\/(cpu|memory)(\d+)\/online$/.exec(name) ?? [];
+    if (!device || !this.#written.has(name) || fs.readFileSync(file, "utf8").trim() !== "1") return undefined;
+    const { cpus, blocks } = this.boot.hardware;
+    return () => (device === "cpu" ? (cpus[Number(number)] = true) : blocks.set(Number(number), true));
+  }
+
+  #contents(): Map<string, string> {
+    const { cpus, blocks, memTotalKb } = this.boot.hardware;
+    const kb = (name: string, value: number): string => `${`${name}:`.padEnd(15)} ${String(value).padStart(8)} kB`;
+    const files = new Map([
+      ["proc/meminfo", [kb("MemTotal", memTotalKb), kb("MemFree", memTotalKb >> 1), kb("SwapTotal", 0)].join("\n")],
+      ["proc/sys/kernel/random/boot_id", this.boot.id],
+      [`${CPUS}/online`, cpuList(cpus)],
+      [`${CPUS}/present`, cpuList(cpus.map(() => true))],
+      // A neighbour that a careless `cpu*` would also match.
+      [`${CPUS}/cpuidle/current_driver`, "none"],
+      [`${MEMORY}/block_size_bytes`, (BLOCK_MB * 2 ** 20).toString(16)],
+      [`${MEMORY}/auto_online_blocks`, "offline"],
+    ]);
+    cpus.forEach((online, cpu) => {
+      files.set(`${CPUS}/cpu${cpu}/uevent`, "DRIVER=processor");
+      if (cpu > 0) files.set(`${CPUS}/cpu${cpu}/online`, online ? "1" : "0");
+    });
+    for (const [block, online] of blocks) files.set(`${MEMORY}/memory${block}/online`, online ? "1" : "0");
+    for (const [name, content] of files) files.set(name, `${content}\n`);
+    // kubelet ends it with no newline.
+    if (this.guest.unit.stateFile) files.set(STATE_FILE, stateFileText(this.guest.unit.stateFile));
+    return files;
+  }
+}
+
+function stateFileText({ policy, cpus = 0 }: CpuManagerState): string {
+  const defaultCpuSet = cpuList(Array<boolean>(cpus).fill(true));
+  return JSON.stringify({ policyName: policy, defaultCpuSet, checksum: 1353318690 + cpus });
+}
+
+/** The kernel's notation, such as `0-1,3`. */
+function cpuList(included: boolean[]): string {
+  const runs = [...included.map(Number).join("").matchAll(/1+/g)];
+  return runs.map(({ index, 0: run }) => (run.length === 1 ? index : `${index}-${index + run.length - 1}`)).join(",");
+}

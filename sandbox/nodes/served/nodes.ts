@@ -1,0 +1,73 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { Cluster, type Exposure } from "../cluster";
+import { fleet, type ClusterRequest, type Nodes } from "../fleet";
+import type { Api } from "../kubernetes/api";
+import { kubeconfigFor } from "../kubernetes/kubeconfig";
+import { memoryPlane } from "../memory/plane";
+import { Pace, type NodesOptions } from "../pace";
+import { realPlane } from "../real/plane";
+import type { KubernetesPrograms } from "../real/programs";
+import { issueCertificates, type Certificates } from "./certificates";
+import { Front } from "./front";
+import { LOOPBACK, claimPorts, type PortBlock } from "./ports";
+import { SshRoutes } from "./ssh-routes";
+
+export interface ServedOptions extends NodesOptions {
+  kubernetes: KubernetesPrograms | "memory";
+}
+
+/** What a served cluster holds on this machine. */
+interface Site {
+  ports: PortBlock;
+  certificates: Certificates;
+  folder: string;
+  vacate(): Promise<void>;
+}
+
+/** Nodes behind loopback ports, for real clients and real time. */
+export function servedNodes(options: ServedOptions): Nodes {
+  const { clock, durations, kubernetes, lingerMs } = options;
+  return fleet(async (request) => {
+    const site = await prepareSite(request);
+    try {
+      const pace = new Pace(clock, durations);
+      const plane = kubernetes === "memory" ? memoryPlane(pace, lingerMs) : await realPlane(kubernetes, site, lingerMs);
+      return new Cluster(options, { id: request.id, pace, plane, expose: (api) => expose(api, site) });
+    } catch (error) {
+      await site.vacate();
+      throw error;
+    }
+  });
+}
+
+async function prepareSite({ certificateLacksPublicAddress }: ClusterRequest): Promise<Site> {
+  const certificates = await issueCertificates(certificateLacksPublicAddress);
+  // Guests' commands get this path spliced in unquoted.
+  const folder = await mkdtemp(path.join(/^[\w./-]+$/.test(tmpdir()) ? tmpdir() : "/tmp", "cks-nodes-"));
+  const removeFolder = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  const ports = await claimPorts().catch(async (error: unknown) => {
+    await removeFolder();
+    throw error;
+  });
+  return { ports, certificates, folder, vacate: () => removeFolder().then(() => ports.release()) };
+}
+
+function expose(api: Api, site: Site): Exposure {
+  const { ports, certificates, folder } = site;
+  const apiAddress = { host: LOOPBACK, port: ports.front };
+  const front = new Front(api, ports.front, certificates.server);
+  const routes = new SshRoutes(ports, folder);
+  return {
+    apiAddress,
+    ssh: { host: LOOPBACK, firstPort: ports.firstSsh, firstEtcdPort: ports.firstEtcdSsh },
+    kubeconfig: () => kubeconfigFor(apiAddress, certificates.admin),
+    routeSsh: (table) => routes.replace(table),
+    settled: () => front.settled(),
+    async close() {
+      await Promise.all([front.close(), routes.close()]);
+      await site.vacate();
+    },
+  };
+}
