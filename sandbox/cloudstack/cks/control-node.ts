@@ -1,0 +1,50 @@
+/** What the management server learns and does over SSH on a cluster's first control node. */
+import type { ServerKubectl } from "../../machines";
+import type { Cloud } from "../cloud";
+import { openSshForwards } from "../compute/networks";
+import type { Cluster, Vm } from "../records";
+import type { Task } from "../task";
+
+function firstControlNode(cluster: Cluster): Vm | undefined {
+  const address = cluster.network?.address;
+  if (address === undefined) return cluster.members.find((vm) => vm.role === "control");
+  // The server does not look the port up, so a deleted or closed rule locks it out.
+  return openSshForwards(address).find((forward) => forward.publicPort === cluster.machines?.ssh.firstPort)?.vm;
+}
+
+export function canReachControlNode(cluster: Cluster): boolean {
+  const vm = firstControlNode(cluster);
+  return vm?.role === "control" && vm.state === "Running";
+}
+
+export function kubectl(cluster: Cluster): ServerKubectl {
+  if (cluster.machines === undefined || !canReachControlNode(cluster)) {
+    throw new Error("There was a problem while connecting to the control node");
+  }
+  return cluster.machines.kubectl;
+}
+
+export async function readyCount(cloud: Cloud, cluster: Cluster): Promise<number> {
+  const nodes = await kubectl(cluster).nodes();
+  const ready = nodes.filter((node) => node.ready && (cloud.traits.countsCordonedAsReady || !node.cordoned));
+  return ready.length + cluster.etcdNodes;
+}
+
+/** One Node too many fails this as surely as one too few. */
+export function awaitReadyCount(task: Task, cluster: Cluster, count: number): Promise<boolean> {
+  return task.until(async () => (await readyCount(task.cloud, cluster)) === count);
+}
+
+export function awaitApi(task: Task, cluster: Cluster, deadline = task.deadline): Promise<boolean> {
+  return task.until(() => cluster.machines?.apiUp() ?? false, { deadline });
+}
+
+export function awaitDashboard(task: Task, cluster: Cluster, deadline = task.deadline): Promise<boolean> {
+  return task.until(() => kubectl(cluster).dashboardRunning(), { deadline });
+}
+
+/** Whether a kubeconfig is on record afterwards. */
+export function fetchKubeconfig(cluster: Cluster): boolean {
+  if (canReachControlNode(cluster)) cluster.kubeconfig = cluster.machines?.kubeconfig();
+  return cluster.kubeconfig !== undefined;
+}

@@ -1,0 +1,71 @@
+/** What an administrator can configure, with CloudStack's defaults. */
+export interface Settings {
+  /** `default.page.size` */
+  pageCap: number;
+  /** `cloud.kubernetes.cluster.max.size`: control nodes and workers. */
+  maxClusterSize: number;
+  /** `enforce.post.requests.and.timestamps` */
+  enforcePost: boolean;
+  /** `api.throttling.*`, counted per account. */
+  rateLimit: { max: number; intervalMs: number } | undefined;
+  /** `enable.dynamic.scale.vm` */
+  liveScaling: boolean;
+  /** `allow.user.expunge.recover.vm` */
+  allowUserExpunge: boolean;
+  /** `cloud.kubernetes.service.enabled` */
+  kubernetesService: boolean;
+  /** `cloud.kubernetes.cluster.experimental.features.enabled` */
+  experimentalFeatures: boolean;
+  /** Whether `endpoint.url` names something other than localhost. */
+  endpointUrlSet: boolean;
+  /** New jobs are refused with 503. */
+  maintenance: boolean;
+  /** The time zone of dates in replies. */
+  utcOffsetMinutes: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  pageCap: 500,
+  maxClusterSize: 10,
+  enforcePost: false,
+  rateLimit: undefined,
+  liveScaling: false,
+  allowUserExpunge: false,
+  kubernetesService: true,
+  experimentalFeatures: false,
+  endpointUrlSet: true,
+  maintenance: false,
+  utcOffsetMinutes: 0,
+};
+
+/** The management server's own polls and deadlines, in milliseconds. */
+export interface Waits {
+  poll: number;
+  resizePoll: number;
+  drain: number;
+  drainRetry: number;
+  /** The deadline of a create, start, scale or add-nodes job. */
+  job: number;
+  recovery: number;
+  firstScan: number;
+}
+
+export const REALISTIC_WAITS: Waits = {
+  poll: 15_000,
+  resizePoll: 5_000,
+  drain: 60_000,
+  drainRetry: 30_000,
+  job: 3600_000,
+  recovery: 180_000,
+  firstScan: 300_000,
+};
+
+export const BRISK_WAITS: Waits = {
+  poll: 250,
+  resizePoll: 250,
+  drain: 20_000,
+  drainRetry: 1_000,
+  job: 180_000,
+  recovery: 6_000,
+  firstScan: 10_000,
+};
