@@ -1,0 +1,10 @@
+import { kubernetesContract } from "./contract";
+import { seedInProcess, type Seeded } from "./seeded";
+
+describe("the in-memory Kubernetes", () => {
+  let cluster: Seeded;
+  before(async () => (cluster = await seedInProcess()));
+  after(() => cluster.close());
+
+  kubernetesContract(() => cluster);
+});
