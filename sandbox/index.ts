@@ -3,3 +3,4 @@ export { ApiError, opsKey, RELEASES } from "./cloudstack";
 export type { CloudStackOptions, ClusterShape, ClusterView, Hypervisor, Operator, Release, VmView } from "./cloudstack";
 export type { Interference, NetworkFault, RequestHook, SeenRequest } from "./cloudstack";
 export { inProcessSandbox, type InProcessSandbox, type InProcessSandboxOptions } from "./in-process-sandbox";
+export { servedSandbox, type ServedSandbox, type ServedSandboxOptions } from "./served-sandbox";

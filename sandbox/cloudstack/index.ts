@@ -37,8 +37,8 @@ export interface CloudStackOptions {
 export interface CloudStack {
   handle(request: WireRequest): Promise<WireResponse>;
   operator: Operator;
-  /** Ends its jobs and its scanner, and closes the machines of its clusters. */
-  close(): Promise<void>;
+  /** Ends its jobs and its scanner. */
+  stop(): void;
 }
 
 type Surroundings = Omit<CloudParts, "traits" | "hypervisor" | "settings"> & { drive: Driver };
@@ -54,9 +54,6 @@ export function simulatedCloudStack(surroundings: Surroundings, options: CloudSt
   return {
     handle: (request) => server.handle(request),
     operator: new Operator(cloud, server.hooks, surroundings.drive),
-    async close() {
-      abandonJobs(cloud);
-      await Promise.all(cloud.all("clusters").flatMap(({ machines }) => machines?.close() ?? []));
-    },
+    stop: () => abandonJobs(cloud),
   };
 }

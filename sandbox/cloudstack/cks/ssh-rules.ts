@@ -36,6 +36,7 @@ export function rebuildSshRules(cloud: Cloud, cluster: Cluster, grew: boolean): 
   if (grew) nodes.sort((a, b) => Number(a.external) - Number(b.external));
 
   if (address.network.kind === "vpc") {
+    // The range is that of the nodes that are left, so the last node can keep its old port beside its new one.
     deleteForwards(address, ({ publicPort }) => publicPort >= first && publicPort < first + nodes.length);
   } else {
     const rule = findSshRule(cloud, address, first);

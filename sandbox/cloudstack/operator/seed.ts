@@ -42,7 +42,8 @@ export async function seedCluster(cloud: Cloud, shape: ClusterShape): Promise<Cl
   const offerings: ByRole<Offering> = Object.fromEntries(
     Object.entries(shape.roleOfferings ?? {}).map(([role, name]) => [role, cloud.find("offerings", name)]),
   );
-  const created = cloud.clock.now() - AGE_MS;
+  // A millisecond apart, so that two clusters of one name do not share VM names.
+  const created = cloud.clock.now() - AGE_MS + cloud.table("clusters").size;
   const cluster = registerCluster(cloud, designOf(cloud, shape, offerings), created);
   await placeCluster(cloud, cluster);
   for (const role of ["etcd", "control", "worker"] as const) {

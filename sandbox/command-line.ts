@@ -1,0 +1,49 @@
+import path from "node:path";
+import { parseArgs } from "node:util";
+import { type Hypervisor, type Release, RELEASES } from "./cloudstack";
+
+const HYPERVISORS = ["KVM", "VMware"] as const;
+
+export const USAGE =
+  `Usage: npm run sandbox -- [--release ${RELEASES.join("|")}] [--hypervisor ${HYPERVISORS.join("|")}] ` +
+  "[--live-scaling] [--write-env FILE]";
+
+export interface CommandLine {
+  release: Release;
+  hypervisor: Hypervisor;
+  liveScaling: boolean;
+  envFile?: string;
+  help: boolean;
+}
+
+export function readCommandLine(args: string[]): CommandLine {
+  try {
+    const { values } = parseArgs({
+      args,
+      options: {
+        release: { type: "string", default: "4.22" },
+        hypervisor: { type: "string", default: "KVM" },
+        "live-scaling": { type: "boolean", default: false },
+        "write-env": { type: "string" },
+        help: { type: "boolean", default: false },
+      },
+    });
+    const file = values["write-env"];
+    return {
+      release: oneOf("--release", RELEASES, values.release),
+      hypervisor: oneOf("--hypervisor", HYPERVISORS, values.hypervisor),
+      liveScaling: values["live-scaling"],
+      // npm runs scripts in the package's folder, and says here where the user was.
+      envFile: file === undefined ? undefined : path.resolve(process.env.INIT_CWD ?? ".", file),
+      help: values.help,
+    };
+  } catch (error) {
+    throw new Error(`${(error as Error).message}\n${USAGE}`, { cause: error });
+  }
+}
+
+function oneOf<T extends string>(option: string, choices: readonly T[], given: string): T {
+  const choice = choices.find((other) => other.toLowerCase() === given.toLowerCase());
+  if (choice === undefined) throw new Error(`${option} must be one of ${choices.join(", ")}, not "${given}".`);
+  return choice;
+}

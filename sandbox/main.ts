@@ -1,0 +1,59 @@
+/** `npm run sandbox`: serves a simulated CloudStack until it is interrupted. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { ensureTools, HOW_TO_GET_KUBERNETES, pulumiEnvironment, type Tools } from "../scripts/tools";
+import { type CommandLine, readCommandLine, USAGE } from "./command-line";
+import { clearEnvFile, forShell, writeEnvFile } from "./env-file";
+import { servedSandbox, type ServedSandbox } from "./served-sandbox";
+
+async function main(): Promise<void> {
+  const choices = readCommandLine(process.argv.slice(2));
+  if (choices.help) return console.log(USAGE);
+  if (choices.envFile !== undefined) clearEnvFile(choices.envFile);
+  const tools = await ensureTools();
+
+  // The handlers stay, because Ctrl-C arrives twice: from the terminal, and again through npm.
+  const interrupted = new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, resolve);
+  });
+  const { release, hypervisor, liveScaling } = choices;
+  const sandbox = await servedSandbox({ release, hypervisor, liveScaling, kubernetes: tools.kubernetes });
+  const folder = mkdtempSync(path.join(tmpdir(), "cks-sandbox-"));
+  const envFile = choices.envFile ?? path.join(folder, "env");
+  try {
+    writeEnvFile(envFile, prepareEnvironment(sandbox, tools, folder));
+    console.log(banner(choices, sandbox, tools, envFile));
+    await interrupted;
+    rmSync(envFile, { force: true });
+  } finally {
+    await sandbox.close();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function prepareEnvironment(sandbox: ServedSandbox, tools: Tools, folder: string): Record<string, string> {
+  const { CKS_SSH_PRIVATE_KEY: key, ...credentials } = sandbox.env;
+  const keyFile = path.join(folder, "ops.key");
+  writeFileSync(keyFile, key, { mode: 0o600 });
+  return { ...pulumiEnvironment(tools, folder), ...credentials, CKS_SSH_PRIVATE_KEY_FILE: keyFile };
+}
+
+function banner(choices: CommandLine, sandbox: ServedSandbox, tools: Tools, envFile: string): string {
+  const { release, hypervisor, liveScaling } = choices;
+  return [
+    `A simulated CloudStack (${release}, ${hypervisor}, live scaling ${liveScaling ? "on" : "off"}) is ready at ` +
+      sandbox.env.CLOUDSTACK_API_URL,
+    tools.kubernetes
+      ? "Each cluster gets a real Kubernetes control plane, with simulated kubelets."
+      : `Kubernetes is the in-memory simulation and not a real control plane.\n${HOW_TO_GET_KUBERNETES}`,
+    "To use it, in another shell:",
+    `  set -a; . ${forShell(envFile)}; set +a`,
+    "Ctrl-C ends it, and deletes its clusters and its Pulumi state.",
+  ].join("\n");
+}
+
+main().catch((error: Error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});
