@@ -16,13 +16,16 @@ type Rows<Schema extends z.ZodType> = Promise<z.infer<Schema>[]>;
 
 /** What we read from CloudStack, as one owner. */
 export class Cloud {
+  #capabilities?: z.infer<typeof replies.capabilitiesReply>;
+
   constructor(
     readonly client: CloudStackClient,
     readonly scope: Scope = {},
   ) {}
 
   async capabilities(): Promise<z.infer<typeof replies.capabilitiesReply>["capability"]> {
-    return (await this.client.read("listCapabilities", {}, replies.capabilitiesReply)).capability;
+    this.#capabilities ??= await this.client.read("listCapabilities", {}, replies.capabilitiesReply);
+    return this.#capabilities.capability;
   }
 
   async server(): Promise<Server> {
@@ -44,7 +47,12 @@ export class Cloud {
   }
 
   accounts(name?: string, domainid?: string): Promise<replies.OwnerReply[]> {
-    return this.client.list("listAccounts", "account", { name, domainid }, replies.ownerReply);
+    return this.client.list(
+      "listAccounts",
+      "account",
+      { name, domainid, listall: domainid && true },
+      replies.ownerReply,
+    );
   }
 
   async offerings(zoneid?: string): Promise<Offering[]> {
@@ -154,10 +162,13 @@ export class Cloud {
     return Number(rows?.find((row) => row.id === name)?.value) || undefined;
   }
 
+  pendingJobs(keyword?: string): Rows<typeof replies.pendingJobReply> {
+    return this.client.list("listAsyncJobs", "asyncjobs", { keyword, listall: true }, replies.pendingJobReply);
+  }
+
   /** Jobs do not say which cluster they work on, and other accounts' jobs are not listed. */
   async hasClusterJob(): Promise<boolean> {
-    const parameters = { keyword: "KubernetesCluster", listall: true };
-    return (await this.client.list("listAsyncJobs", "asyncjobs", parameters, replies.pendingJobReply)).length > 0;
+    return (await this.pendingJobs("KubernetesCluster")).length > 0;
   }
 
   async job(jobid: string): Promise<JobState> {

@@ -104,6 +104,8 @@ export const versionReply = namedReply.extend({
 // "Unlimited" becomes undefined.
 const available = z.coerce.number().optional().catch(undefined);
 export const ownerReply = namedReply.extend({
+  domain: text,
+  domainid: text,
   vmavailable: available,
   cpuavailable: available,
   memoryavailable: available,
@@ -132,7 +134,9 @@ export const firewallReply = z.object({ id: z.string(), protocol: z.string(), st
 
 export const annotationReply = z.object({ id: z.string(), annotation: z.string().default("") });
 export const configReply = z.object({ clusterconfig: z.object({ configdata: z.string() }) });
-export const pendingJobReply = z.object({ jobid: z.string() }).transform(({ jobid }) => ({ id: jobid }));
+export const pendingJobReply = z
+  .object({ jobid: z.string(), jobinstanceid: text })
+  .transform(({ jobid, jobinstanceid }) => ({ id: jobid, subject: jobinstanceid }));
 
 export const jobReply = z.object({
   jobstatus: z.number(),

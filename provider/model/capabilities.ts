@@ -15,9 +15,10 @@ export interface Capabilities {
    * its record, not with the first VM, and resizes every VM that differs.
    */
   mayResizeToRecord: boolean;
-  /** A size change survives firewall rules that were edited. */
+  /** A size change survives a firewall rule that has no port range. */
   survivesPortlessRule: boolean;
-  survivesMissingSshRule: boolean;
+  /** Alert ends only while a pod runs in the namespace `kubernetes-dashboard`. Unknown for later releases. */
+  recoveryNeedsDashboard: boolean;
   /** The API server's certificate can lack the public address. */
   certificateLacksAddress: boolean;
   csi: boolean;
@@ -48,7 +49,7 @@ export function capabilitiesOf(release: string): Capabilities {
     detachesNodes: since("4.21.0"),
     mayResizeToRecord: since("4.23.0"),
     survivesPortlessRule: since("4.22.1") || (since("4.20.3") && !since("4.21.0")),
-    survivesMissingSshRule: since("4.23.0"),
+    recoveryNeedsDashboard: !since("4.23.0"),
     certificateLacksAddress: since("4.21.0") && !since("4.22.0"),
     csi: since("4.22.0"),
     affinityGroups: since("4.23.0"),

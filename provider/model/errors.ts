@@ -74,6 +74,6 @@ export class NoAnswer extends CksError {
   }
 }
 
-export function hasCode(error: unknown, ...codes: ErrorCode[]): error is CksError {
-  return error instanceof CksError && codes.includes(error.code);
+export function hasCode<Code extends ErrorCode>(error: unknown, ...codes: Code[]): error is CksError & { code: Code } {
+  return error instanceof CksError && codes.some((code) => code === error.code);
 }

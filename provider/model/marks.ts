@@ -11,6 +11,7 @@ export const AUTOSCALER_MARK = `${PREFIX}paused`;
 
 export const LOCK_TAG = `${PREFIX}lock`;
 export const OFFLINE_TAG = `${PREFIX}offline`;
+export const detachedTag = (vmId: string): string => `${PREFIX}detached-${vmId}`;
 export const intentTag = (kind: Intent["kind"]): string => `${PREFIX}${kind}`;
 export const rolloutTag = (role: string): string => `${PREFIX}rollout-${role}`;
 export const evacuationTag = (id: string): string => `${PREFIX}evacuation-${id}`;
@@ -46,6 +47,8 @@ export interface ClusterMarks {
   stoppedBy?: string;
   rollouts: Partial<Record<string, RolloutMark>>;
   evacuations: EvacuationMark[];
+  /** VMs that are being taken out of the cluster, and still have to be destroyed. */
+  detached: string[];
 }
 
 export type Tags = Readonly<Record<string, string>>;
@@ -93,6 +96,7 @@ export function readClusterMarks(tags: Tags): ClusterMarks {
     rollouts: Object.fromEntries(
       under(rolloutTag("")).map(([key, text]) => [key.slice(rolloutTag("").length), decodeMark(rollout, key, text)]),
     ),
+    detached: under(detachedTag("")).map(([key]) => key.slice(detachedTag("").length)),
     evacuations: under(evacuationTag("")).map(([key, text]) => decodeMark(evacuation, key, text)),
   };
 }

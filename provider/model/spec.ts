@@ -64,6 +64,8 @@ export interface Spec {
   /** Only a Cluster stops a running cluster for good. */
   ownsCluster: boolean;
   hasSshKey: boolean;
+  /** For steps that belong to no one pool. */
+  timeouts: Timeouts;
   holder: Holder;
 }
 

@@ -12,7 +12,7 @@ export interface RemoveStep {
   action: "remove";
   node: NodeRef;
   /** What may be done if the server will not remove a node that is down. */
-  fallback?: { start: NodeRef[]; detach: boolean };
+  fallback?: { start: NodeRef[]; force: boolean; detach: boolean };
 }
 
 export interface ResizeStep {
@@ -52,7 +52,8 @@ type Action =
   | { action: "autoscale"; bounds?: Bounds }
   | { action: "upgrade"; version: Named }
   | { action: "stop"; briefly: boolean }
-  | { action: "start" | "pause-autoscaler" | "resume-autoscaler" | "tidy" | "create" | "adopt" };
+  | { action: "start" | "pause-autoscaler" | "resume-autoscaler" | "tidy" | "adopt" }
+  | { action: "create"; contents: string };
 
 export interface Batch {
   role: Role;

@@ -65,7 +65,8 @@ export async function observeRoster(
     nodes?.delete(nodeName(vm));
     return { ...vm, node, health: healthOf(vm, node, nodes !== undefined, isBusy(record.state), clock.now()) };
   });
-  const anchor = replies.find((reply) => reply.id === members.find((member) => member.role === "control")?.id);
+  const anchorId = anchorOf(record);
+  const anchor = replies.find(({ id }) => id === anchorId);
   return {
     server,
     cluster: toClusterInfo(record, [...offerings, ...members.map((member) => member.offering)]),
@@ -75,6 +76,12 @@ export async function observeRoster(
     strayNodes: [...(nodes?.values() ?? [])],
     kubernetesError,
   };
+}
+
+/** The oldest control VM, whose name ends in the earliest time. */
+export function anchorOf({ virtualmachines }: ClusterReply): string | undefined {
+  const control = virtualmachines.filter((vm) => roleOf(vm) === "control");
+  return control.sort((a, b) => a.name.slice(-11).localeCompare(b.name.slice(-11)))[0]?.id;
 }
 
 // No release flags control nodes. The cluster's own name may hold "control", so only the end counts.

@@ -1,0 +1,19 @@
+import type { CksError } from "../model/errors";
+
+export interface StepLabel {
+  /** Counted from 1, as the preview numbers them. */
+  number: number;
+  of: number;
+  action: string;
+  node: string;
+}
+
+export type RolloutEvent =
+  | { type: "started"; step: StepLabel }
+  | { type: "progress"; step?: StepLabel; message: string }
+  /** A step is skipped when it turns out to be done already. */
+  | { type: "finished"; step: StepLabel; outcome: "done" | "skipped"; durationMs: number }
+  | { type: "failed"; step: StepLabel; error: CksError; durationMs: number }
+  | { type: "warning"; message: string };
+
+export type EventSink = (event: RolloutEvent) => void;

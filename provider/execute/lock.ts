@@ -1,0 +1,41 @@
+import { CksError } from "../model/errors";
+import { encodeMark, type Holder, LOCK_TAG, readClusterMarks } from "../model/marks";
+import { JobFailed } from "./jobs";
+import { addTag, readTags, removeTags } from "./tags";
+import type { Task } from "./task";
+import { NotYet, until } from "./wait";
+
+/** A VM cannot have a tag's key twice, which makes the tag a lock. */
+export async function lock(task: Task, anchorId: string, me: Holder): Promise<void> {
+  const onTimeout = (waited: string, holder: string): CksError =>
+    new CksError(
+      "CKS_LOCKED",
+      `The cluster is still locked after ${waited}: ${holder}. Nothing was changed.`,
+      `If that run is dead, run \`pulumi up\` on its stack, or \`cmk delete tags resourcetype=UserVm resourceids=${anchorId} tags[0].key=${LOCK_TAG}\`.`,
+    );
+  const timeoutMs = Math.min(task.timeouts.job, task.timeouts.recover);
+  await until(
+    task,
+    { what: "the cluster's lock", timeoutMs, everyMs: 2000, interruptible: true, onTimeout },
+    async () => {
+      const tags = await readTags(task, anchorId);
+      const holder = readClusterMarks(tags).lock;
+      if (holder !== undefined && holder.stack !== me.stack)
+        return new NotYet(`${holder.resource} of stack ${holder.stack} holds it`);
+      // Pulumi lets one run at a time have a stack, so a holder from this stack is dead.
+      await removeTags(task, anchorId, tags, [LOCK_TAG]);
+      try {
+        return await addTag(task, [anchorId], LOCK_TAG, encodeMark(me));
+      } catch (error) {
+        if (error instanceof JobFailed && /already on/i.test(error.reason))
+          return new NotYet("another run has just taken it");
+        throw error;
+      }
+    },
+  );
+}
+
+export async function unlock(task: Task, anchorId: string, me: Holder): Promise<void> {
+  const tags = await readTags(task, anchorId);
+  if (tags[LOCK_TAG] === encodeMark(me)) await removeTags(task, anchorId, tags, [LOCK_TAG]);
+}

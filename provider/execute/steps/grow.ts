@@ -1,0 +1,68 @@
+import { poolMembers } from "../../model/cluster-state";
+import { CksError, hasCode } from "../../model/errors";
+import type { Roster } from "../../model/snapshot";
+import type { GrowStep } from "../../model/steps";
+import { miscounts } from "../../plan/alert";
+import { sizeEntry } from "../../plan/scale-entry";
+import { describeAll } from "../gates";
+import { idleRoster } from "../look";
+import { awaitScalable } from "../recovery";
+import { entryParameter, scaleCluster, scaleViewOf } from "../scale-call";
+import type { Outcome, StepTask } from "../task";
+import { awaitBoot } from "../verify";
+import { NotYet, until } from "../wait";
+
+export async function grow(task: StepTask, step: GrowStep): Promise<Outcome> {
+  const missing = ({ members }: Roster): number => step.size - poolMembers(members, "worker").length;
+  if (missing(await idleRoster(task)) <= 0) return "skipped";
+  const before = await awaitCountable(task);
+  if (missing(before) <= 0) return "skipped";
+  // The server's size counts external nodes too.
+  const size = before.cluster.recordedCounts.worker + missing(before);
+  const entry = sizeEntry(scaleViewOf(before), { grows: true, wanted: task.pool.offering });
+  const known = new Set(before.members.map(({ id }) => id));
+  const arrivals = async (): Promise<Roster["members"]> =>
+    (await idleRoster(task)).members.filter(({ id }) => !known.has(id));
+  try {
+    await scaleCluster(
+      task,
+      `grow the pool to ${step.size}`,
+      { size, ...entryParameter(entry) },
+      ({ cluster }) => cluster.recordedCounts.worker === size,
+    );
+  } catch (error) {
+    if (!hasCode(error, "CKS_JOB_FAILED")) throw error;
+    const left = (await arrivals()).map(({ name, state }) => `${name} (${state})`);
+    throw error.add(
+      left.length === 0
+        ? "No VM was added."
+        : `It left ${left.join(", ")} in the cluster. The next run starts or removes that, and adds no other in its place.`,
+    );
+  }
+  for (const member of await arrivals()) await awaitBoot(task, member, member.offering);
+  return "done";
+}
+
+/** The server waits for its count of Ready Nodes to equal the total. If it never does, the cluster is stranded. */
+function awaitCountable(task: StepTask): Promise<Roster> {
+  const onTimeout = (waited: string, detail: string): CksError =>
+    new CksError(
+      "CKS_UNHEALTHY",
+      `Growth could not succeed, and that has not changed in ${waited}: ${detail}`,
+      "It was not tried.",
+    );
+  return until(
+    task,
+    { what: "every Node to be Ready", timeoutMs: task.timeouts.ready, interruptible: true, onTimeout },
+    async () => {
+      const roster = await awaitScalable(task);
+      // Only a server that leaves stopped workers out of its count accepts the call in Alert.
+      const counted = roster.members.filter(({ state }) => state === "Running");
+      const ailing = counted.filter(
+        ({ health, node }) => health !== "up" || (node?.cordon === "ours" && !roster.server.can.countsCordonedNodes),
+      );
+      const reasons = ailing.length > 0 ? [describeAll(roster, ailing)] : miscounts(roster);
+      return reasons.length === 0 ? roster : new NotYet(reasons.join(" "));
+    },
+  );
+}

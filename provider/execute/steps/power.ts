@@ -1,0 +1,68 @@
+import { isStopped } from "../../model/cluster-state";
+import { hasCode } from "../../model/errors";
+import { OFFLINE_TAG } from "../../model/marks";
+import { perform } from "../jobs";
+import { idleRecord, idleRoster } from "../look";
+import { awaitRunning, startCluster } from "../recovery";
+import { putTag } from "../tags";
+import type { Outcome, StepTask } from "../task";
+import { awaitBoot } from "../verify";
+import { offeringById, scaleVm, startVm } from "../vms";
+
+export async function stop(task: StepTask, briefly: boolean): Promise<Outcome> {
+  const { run } = task;
+  // Without the mark, a pool could not tell a cluster that it stopped from one that someone wants stopped.
+  await putTag(task, run.anchorId, OFFLINE_TAG, briefly ? { resource: run.spec.holder.resource } : undefined);
+  const tookEffect = async (): Promise<boolean> => (await idleRecord(task)).state === "Stopped";
+  if (await tookEffect()) return "skipped";
+  await perform(task, {
+    what: "stop the cluster",
+    command: "stopKubernetesCluster",
+    parameters: { id: task.clusterId },
+    tookEffect,
+  });
+  return "done";
+}
+
+export async function start(task: StepTask): Promise<Outcome> {
+  const { run } = task;
+  const before = await idleRoster(task);
+  try {
+    if (
+      isStopped(before) ||
+      (before.cluster.state === "Alert" && before.members.some(({ state }) => state === "Stopped"))
+    )
+      await startCluster(task);
+  } catch (error) {
+    if (hasCode(error, "CKS_JOB_FAILED") && run.movedFrom.size > 0) error.add(...(await startOneByOne(task)));
+    throw error;
+  }
+  const { members, kubernetesError } = await idleRoster(task);
+  // A plain start needs no Kubernetes, which may not be reachable from here. A resize must be verified.
+  if (kubernetesError === undefined || run.movedFrom.size > 0 || before.marks.stoppedBy !== undefined) {
+    for (const member of members) await awaitBoot(task, member, member.external ? undefined : member.offering);
+  }
+  await awaitRunning(task);
+  await putTag(task, run.anchorId, OFFLINE_TAG, undefined);
+  return "done";
+}
+
+/** Ends the outage as far as it can: a VM that will not start on its new offering goes back to its old one. */
+async function startOneByOne(task: StepTask): Promise<string[]> {
+  const report: string[] = [];
+  for (const member of (await idleRoster(task)).members.filter(({ state }) => state === "Stopped")) {
+    const from = task.run.movedFrom.get(member.id);
+    await startVm(task, member)
+      .catch(async (error: unknown) => {
+        if (!hasCode(error, "CKS_VM_WONT_START") || from === undefined || from === member.offering.id) throw error;
+        await scaleVm(task, member, offeringById(task, from));
+        await startVm(task, member);
+        report.push(`${member.name} would not start on ${member.offering.name}. It was put back and started.`);
+      })
+      .catch((error: unknown) => {
+        if (hasCode(error, "CKS_ENGINE_GONE")) throw error;
+        report.push(`${member.name} is still stopped.`);
+      });
+  }
+  return report;
+}

@@ -1,0 +1,60 @@
+import { isStale } from "../../model/capacity";
+import { hasCode } from "../../model/errors";
+import type { Member, Offering } from "../../model/snapshot";
+import { drain } from "../drain";
+import { evacuate } from "../evacuation";
+import { settledVm } from "../look";
+import { declareIntent, setCordon } from "../tags";
+import type { StepTask } from "../task";
+import { awaitBoot, awaitQuorum } from "../verify";
+import { offeringById, scaleVm, startVm, stopVm } from "../vms";
+
+/** Drain, stop, scale, start, verify. It picks up wherever an earlier run got to. */
+export async function resizeByRestart(task: StepTask, member: Member, target: Offering): Promise<void> {
+  const earlier = member.intent?.kind === "restart" ? member.intent : undefined;
+  const from = earlier?.from ?? member.offering.id;
+  const vm = member.state === "Running" ? member : await settledVm(task, member);
+  const offTarget = vm.offering.id !== target.id;
+  // A VM that this method has scaled has booted since, however stale its Node still looks.
+  const stale =
+    vm.offering.id === from && (earlier === undefined || (member.node?.ready === true && isStale(member.node, target)));
+  const mustStop = vm.state === "Running" && (offTarget || stale);
+
+  await declareIntent(task, member, "restart");
+  if (mustStop) await takeDown(task, member);
+  const oldBoot =
+    mustStop || vm.state !== "Running" ? member.node?.bootId : vm.offering.id === from ? undefined : earlier?.boot;
+  try {
+    if (offTarget) await scaleVm(task, member, target);
+    if (mustStop || vm.state !== "Running") await startVm(task, member);
+  } catch (error) {
+    if (hasCode(error, "CKS_VM_WONT_START", "CKS_JOB_FAILED", "CKS_NO_EFFECT", "CKS_API_ERROR")) {
+      await putBack(task, member, from, oldBoot).then(
+        () => error.add("It was put back and started."),
+        (second: unknown) =>
+          error.add(`Putting it back failed too: ${String(second instanceof Error ? second.message : second)}`),
+      );
+    }
+    throw error;
+  }
+  await awaitBoot(task, member, target, oldBoot);
+  await awaitQuorum(task, member);
+}
+
+async function takeDown(task: StepTask, member: Member): Promise<void> {
+  // A node that is not Ready gets here only if an earlier run has drained it.
+  if (member.role !== "etcd" && member.health === "up") {
+    await setCordon(task, member, true);
+    const recheck = await evacuate(task, member);
+    await drain(task, member);
+    await recheck();
+  }
+  await stopVm(task, member);
+}
+
+async function putBack(task: StepTask, member: Member, offeringId: string, oldBoot: string | undefined): Promise<void> {
+  const vm = await settledVm(task, member);
+  if (vm.offering.id !== offeringId) await scaleVm(task, member, offeringById(task, offeringId));
+  if (vm.state !== "Running") await startVm(task, member);
+  await awaitBoot(task, member, undefined, oldBoot);
+}

@@ -1,0 +1,97 @@
+import { recordedOffering } from "../../model/cluster-state";
+import { CksError, hasCode } from "../../model/errors";
+import type { Bounds, Named, Role, Roster } from "../../model/snapshot";
+import { poolOf } from "../../model/spec";
+import { harmlessEntry } from "../../plan/scale-entry";
+import { perform } from "../jobs";
+import { idleRecord, idleRoster } from "../look";
+import { awaitRunning } from "../recovery";
+import { entryParameter, scaleCluster, scaleViewOf } from "../scale-call";
+import type { Outcome, StepTask } from "../task";
+import { NotYet, until } from "../wait";
+
+export async function autoscale(task: StepTask, bounds: Bounds | undefined): Promise<Outcome> {
+  const isSet = ({ cluster: { autoscaling } }: Roster): boolean =>
+    autoscaling?.min === bounds?.min && autoscaling?.max === bounds?.max;
+  if (isSet(await idleRoster(task))) return "skipped";
+  const roster = await awaitRunning(task);
+  // With a map that lacks a worker entry, the server drops the change without a word.
+  const entry = roster.server.can.roleOfferings ? harmlessEntry(scaleViewOf(roster), "worker") : undefined;
+  if (roster.server.can.roleOfferings && entry === undefined)
+    throw new CksError(
+      "CKS_PLAN_STALE",
+      "The workers' offerings have changed, and setting autoscaling now would resize them.",
+    );
+  const parameters = {
+    autoscalingenabled: bounds !== undefined,
+    minsize: bounds?.min,
+    maxsize: bounds?.max,
+    ...entryParameter(entry),
+  };
+  await scaleCluster(task, "set autoscaling", parameters, isSet);
+  return "done";
+}
+
+export async function pauseAutoscaler(task: StepTask): Promise<Outcome> {
+  const kubernetes = await task.run.sources.kubernetes();
+  await kubernetes.setAutoscalerPause(task.run.spec.holder.resource);
+  const onTimeout = (waited: string): CksError =>
+    new CksError("CKS_TIMEOUT", `The autoscaler still runs ${waited} after it was paused.`);
+  await until(
+    task,
+    { what: "the autoscaler to stop", timeoutMs: task.timeouts.ready, onTimeout },
+    async () => !(await kubernetes.autoscaler())?.pods || new NotYet(),
+  );
+  return "done";
+}
+
+export async function resumeAutoscaler(task: StepTask): Promise<Outcome> {
+  await (await task.run.sources.kubernetes()).setAutoscalerPause(undefined);
+  return "done";
+}
+
+export async function upgrade(task: StepTask, version: Named): Promise<Outcome> {
+  const tookEffect = async (): Promise<boolean> => (await idleRecord(task)).kubernetesversionid === version.id;
+  if (await tookEffect()) return "skipped";
+  await awaitRunning(task);
+  const parameters = { id: task.clusterId, kubernetesversionid: version.id };
+  await perform(task, {
+    what: `upgrade the cluster to ${version.name}`,
+    command: "upgradeKubernetesCluster",
+    parameters,
+    tookEffect,
+  });
+  return "done";
+}
+
+/** Names each role's offering to the server once all its VMs are on it. Whether that records it shows only afterwards. */
+export async function record(task: StepTask, roles: readonly Role[]): Promise<Outcome> {
+  let recorded = false;
+  for (const role of roles) {
+    const { cluster, members } = await awaitRunning(task);
+    const offering = poolOf(task.run.spec, role)?.offering;
+    const onIt = (member: Roster["members"][number]): boolean =>
+      member.offering.id === offering?.id && !member.node?.serverResizing;
+    if (
+      offering === undefined ||
+      !members.filter((member) => member.role === role).every(onIt) ||
+      recordedOffering(cluster.recorded, role)?.id === offering.id
+    )
+      continue;
+    // A server that has just recorded one role will also take the cluster-wide offering, which keeps plain calls working.
+    const whole: boolean = recorded && role === "worker" && members.every(onIt);
+    try {
+      await scaleCluster(
+        task,
+        `record ${offering.name}`,
+        whole ? { serviceofferingid: offering.id } : entryParameter({ role, offering }),
+      );
+    } catch (error) {
+      if (!hasCode(error, "CKS_JOB_FAILED")) throw error;
+      task.run.emit({ type: "warning", message: `${error.lines.join(" ")} The nodes themselves are resized.` });
+    }
+    recorded = recordedOffering((await idleRoster(task)).cluster.recorded, role)?.id === offering.id;
+    if (!recorded) break;
+  }
+  return recorded ? "done" : "skipped";
+}

@@ -1,0 +1,64 @@
+import type { Cloud } from "../cloudstack/cloud";
+import type { RunCommand } from "../evacuate/command";
+import type { OpenGuest } from "../guest/guest";
+import type { Login } from "../guest/login";
+import type { Channel } from "../io/channel";
+import type { Clock } from "../io/clock";
+import type { Environment } from "../io/user-files";
+import type { Offering } from "../model/snapshot";
+import type { Pool, Spec, Timeouts } from "../model/spec";
+import type { BoundPlan } from "../model/steps";
+import type { Sources } from "../observe/sources";
+import type { EventSink } from "./events";
+
+/** What any piece of work needs in order to call CloudStack and to wait. */
+export interface Task {
+  cloud: Cloud;
+  clock: Clock;
+  timeouts: Timeouts;
+  /** Absent only until a cluster is created. */
+  clusterId?: string;
+  say(message: string): void;
+  /** The user has asked Pulumi to stop. */
+  cancelled(): boolean;
+}
+
+/** All that the executor is given. */
+export interface Rollout {
+  clusterId: string;
+  plan: BoundPlan;
+  spec: Spec;
+  offerings: Offering[];
+  sources: Sources;
+  ssh?: { login: Login; open: OpenGuest; pins: Record<string, string> };
+  channel: Channel;
+  env: Environment;
+  runCommand: RunCommand;
+  emit: EventSink;
+  cancelled(): boolean;
+}
+
+/** What the steps of one execution share. */
+export interface Run extends Rollout {
+  /** VMs that a step has taken out of service, which the cluster may not show yet. */
+  inFlight: Set<string>;
+  /** Nodes that carry our steering taint. */
+  steered: Set<string>;
+  /** The OpenSearch nodes that are being emptied, by VM id. */
+  emptying: Map<string, string[]>;
+  /** The VM whose tags are the cluster's marks. */
+  anchorId: string;
+  /** The offerings that VMs had before a change of the stopped cluster. */
+  movedFrom: Map<string, string>;
+  /** A step has failed, so no other node may be started on. */
+  failed: boolean;
+}
+
+export interface StepTask extends Task {
+  clusterId: string;
+  run: Run;
+  /** The pool of the step's node, or else the resource's last one. */
+  pool: Pool;
+}
+
+export type Outcome = "done" | "skipped";

@@ -1,0 +1,67 @@
+import { formatDuration, MINUTE, SECOND } from "../model/duration";
+import { CksError, NoAnswer } from "../model/errors";
+import type { Task } from "./task";
+
+/** A probe's answer while the wait goes on, with what is still missing. */
+export class NotYet {
+  constructor(readonly detail = "") {}
+}
+
+export interface Wait {
+  /** Completes "waiting for". */
+  what: string;
+  timeoutMs: number;
+  /** Gets the time waited and the probe's last detail. */
+  onTimeout(waited: string, detail: string): CksError;
+  /** The pause between probes, before it grows with a long wait. */
+  everyMs?: number;
+  /** Nothing is half done during this wait, so a cancelled run need not sit it out. */
+  interruptible?: boolean;
+}
+
+const REMIND_EVERY = 30 * SECOND;
+
+/** Probes until there is an answer. A probe that gets no reply counts as "not yet", and the last word is a probe's. */
+export async function until<T>(task: Task, wait: Wait, probe: () => Promise<T | NotYet>): Promise<T> {
+  const { clock } = task;
+  const began = clock.now();
+  let said: { at: number; detail: string } | undefined;
+  for (let round = 0; ; round++) {
+    const answer = await probe().catch((error: unknown) => {
+      if (error instanceof NoAnswer) return new NotYet(error.lines.join(" "));
+      throw error;
+    });
+    if (!(answer instanceof NotYet)) return answer;
+    const waited = clock.now() - began;
+    const { detail } = answer;
+    if (waited >= wait.timeoutMs) throw wait.onTimeout(formatDuration(waited), detail);
+    if (wait.interruptible) stopIfCancelled(task);
+    if (said === undefined || clock.now() - said.at >= (detail === said.detail ? REMIND_EVERY : 5 * SECOND)) {
+      const time = said ? ` (${formatDuration(waited)} of ${formatDuration(wait.timeoutMs)})` : "";
+      task.say(`waiting for ${wait.what}${time}${detail && `: ${detail}`}`);
+      said = { at: clock.now(), detail };
+    }
+    const steady = (wait.everyMs ?? SECOND) * Math.min(10, Math.max(1, waited / MINUTE));
+    await clock.sleep(Math.min(steady, (SECOND / 4) * 2 ** round, wait.timeoutMs - waited));
+  }
+}
+
+export function stopIfCancelled(task: Task): void {
+  if (task.cancelled()) throw new CksError("CKS_CANCELLED", "The run was cancelled.");
+}
+
+/** Whether the probe came true in time, where running out of it is no error. */
+export async function within(
+  task: Task,
+  what: string,
+  timeoutMs: number,
+  probe: () => Promise<boolean>,
+): Promise<boolean> {
+  const late = new CksError("CKS_TIMEOUT", what);
+  try {
+    return await until(task, { what, timeoutMs, onTimeout: () => late }, async () => (await probe()) || new NotYet());
+  } catch (error) {
+    if (error === late) return false;
+    throw error;
+  }
+}

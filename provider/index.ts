@@ -1,0 +1,24 @@
+import { runProgram } from "./evacuate/command";
+import { openOverSsh } from "./guest/ssh";
+import { systemClock } from "./io/clock";
+import { sendOverNetwork } from "./io/http";
+import { unseenPlans } from "./io/unseen-plans";
+import { createProviders, type ResourceKind } from "./resources";
+import { connectToEngine } from "./resources/engine";
+import type { Provider } from "./resources/methods";
+
+let providers: Record<ResourceKind, Provider> | undefined;
+
+/** Called by the one-line stub in users' state, so its name and its argument never change. */
+export function load(kind: ResourceKind): Provider {
+  providers ??= createProviders({
+    engine: connectToEngine(),
+    clock: systemClock,
+    env: process.env,
+    send: sendOverNetwork,
+    openGuest: openOverSsh,
+    runCommand: runProgram,
+    unseenPlans,
+  });
+  return providers[kind];
+}

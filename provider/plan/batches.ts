@@ -1,0 +1,42 @@
+import type { Amount } from "../model/spec";
+
+/** How much of `total` is done after each batch. The last ends on it, and batches with nothing to do are dropped. */
+export function batchEnds(batches: number | readonly Amount[] | undefined, total: number): number[] {
+  const sizes =
+    typeof batches === "object"
+      ? batches.map((amount) => share(amount, total, Math.ceil))
+      : evenSplit(total, batches ?? 1);
+  const ends: number[] = [];
+  for (const [index, size] of sizes.entries()) {
+    const done = ends.at(-1) ?? 0;
+    const end = index === sizes.length - 1 ? total : Math.min(total, done + size);
+    if (end > done) ends.push(end);
+  }
+  return ends;
+}
+
+/** Whether a list asks for more than there is, before its last batch. */
+export function isClamped(batches: number | readonly Amount[] | undefined, total: number): boolean {
+  return (
+    typeof batches === "object" &&
+    total > 0 &&
+    batchEnds(batches, total).length < batches.filter((amount) => parseInt(String(amount)) > 0).length
+  );
+}
+
+/** How many workers of a pool may be out at once. */
+export function mostUnavailable(amount: Amount, poolSize: number): number {
+  return Math.max(1, share(amount, poolSize, Math.floor));
+}
+
+function evenSplit(total: number, parts: number): number[] {
+  return Array.from(
+    { length: parts },
+    (_, index) => Math.floor(total / parts) + (index >= parts - (total % parts) ? 1 : 0),
+  );
+}
+
+// Multiplied first: 0.28 * 25 is a little over 7 in floating point, and would round up to 8.
+function share(amount: Amount, total: number, round: (value: number) => number): number {
+  return typeof amount === "number" ? amount : round((parseInt(amount) * total) / 100);
+}

@@ -1,0 +1,151 @@
+import { isBusy, isStopped, recordedOffering } from "../model/cluster-state";
+import { isStale } from "../model/capacity";
+import type { Member, Named, Offering, Pod, Recorded, Role, Snapshot } from "../model/snapshot";
+import type { Pool, Problem, Spec } from "../model/spec";
+import type { Batch, BoundPlan, NodeRef, Step } from "../model/steps";
+import { mustLeave } from "./drain-rules";
+import type { ScaleView } from "./scale-entry";
+
+/** A node as it will be once the steps so far have run. */
+export interface Planned {
+  ref: NodeRef;
+  role: Role;
+  external: boolean;
+  offering: Offering;
+  hypervisor?: string;
+  scalable: boolean;
+  down: boolean;
+  /** Its Node reports less than its VM has. */
+  stale: boolean;
+  /** It carries a tag or a cordon of ours that no step clears yet. */
+  marked: boolean;
+  /** As observed. Absent for a node that the plan adds. */
+  member?: Member;
+}
+
+export interface Usage {
+  vms: number;
+  cpus: number;
+  memoryMb: number;
+}
+
+export const named = ({ id, name }: Named): Named => ({ id, name });
+
+/** A plan being written, with the cluster as those steps would leave it. */
+export class Draft {
+  readonly steps: Step[] = [];
+  /** For each step, why and how, in words that a saved plan does not bind. */
+  readonly notes = new Map<Step, string>();
+  readonly remarks: string[] = [];
+  readonly warnings: string[] = [];
+  readonly refusals: Problem[] = [];
+  readonly rollouts: BoundPlan["rollouts"] = {};
+  /** Oldest first. */
+  readonly nodes: Set<Planned>;
+  readonly recorded: Recorded;
+  /** The most that the plan ever uses beyond today. */
+  readonly peak: Usage = { vms: 0, cpus: 0, memoryMb: 0 };
+  stopped: boolean;
+  batch?: Batch;
+  pausedAt?: Role;
+
+  readonly #usage: Usage = { vms: 0, cpus: 0, memoryMb: 0 };
+  readonly #podsByNode = new Map<string | undefined, Pod[]>();
+  #arrivals = 0;
+
+  constructor(
+    readonly snapshot: Snapshot,
+    readonly spec: Spec,
+  ) {
+    this.stopped = isStopped(snapshot);
+    this.recorded = { ...snapshot.cluster.recorded };
+    const busy = isBusy(snapshot.cluster.state);
+    this.nodes = new Set(
+      snapshot.members.map((member): Planned => {
+        const { id, name, role, external, offering, hypervisor, scalable, node, intent, health } = member;
+        return {
+          ref: { name, vmId: id },
+          ...{ role, external, offering, hypervisor, scalable, member },
+          down: !this.stopped && health === "down",
+          stale: !busy && health === "up" && node !== undefined && isStale(node, offering),
+          marked: intent !== undefined || node?.marked === true,
+        };
+      }),
+    );
+    for (const pod of snapshot.pods.filter(mustLeave)) {
+      const pods = this.#podsByNode.get(pod.node) ?? [];
+      this.#podsByNode.set(pod.node, pods);
+      pods.push(pod);
+    }
+  }
+
+  add(step: Step, note: string, at = this.steps.length): void {
+    if (this.batch && at === this.steps.length) step.batch = this.batch;
+    this.steps.splice(at, 0, step);
+    this.notes.set(step, note);
+  }
+
+  refuse(property: string | undefined, reason: string): void {
+    this.refusals.push({ property, reason });
+  }
+
+  has(...actions: Step["action"][]): boolean {
+    return this.steps.some((step) => actions.includes(step.action));
+  }
+
+  /** The CKS-made nodes of a role. */
+  pool(role: Role): Planned[] {
+    return [...this.nodes].filter((node) => node.role === role && !node.external);
+  }
+
+  scaleView(): ScaleView {
+    return { can: this.snapshot.server.can, recorded: this.recorded, members: [...this.nodes] };
+  }
+
+  /** The pods that a drain would take off the node today. */
+  podsOn({ name }: NodeRef): Pod[] {
+    return this.#podsByNode.get(name.toLowerCase()) ?? [];
+  }
+
+  move(node: Planned, offering: Offering): void {
+    this.#use(0, offering.cpus - node.offering.cpus, offering.memoryMb - node.offering.memoryMb);
+    Object.assign(node, { offering, stale: false });
+  }
+
+  drop(node: Planned): void {
+    this.#use(-1, -node.offering.cpus, -node.offering.memoryMb);
+    this.nodes.delete(node);
+  }
+
+  /** New workers are built on the offering of the record, whatever the others run on. */
+  arrive(pool: Pool, amount: number): Planned[] {
+    const offering = recordedOffering(this.recorded, "worker") ?? pool.offering;
+    const [sibling] = this.pool("worker");
+    const scalable = sibling?.scalable === true && offering.traits?.dynamicScaling === true;
+    return Array.from({ length: amount }, () => {
+      const arrival = ++this.#arrivals;
+      const ref = { name: `new worker ${arrival}`, arrival };
+      const node: Planned = {
+        ref,
+        role: "worker",
+        external: false,
+        offering,
+        hypervisor: sibling?.hypervisor,
+        scalable,
+        down: false,
+        stale: false,
+        marked: false,
+      };
+      this.nodes.add(node);
+      this.#use(1, offering.cpus, offering.memoryMb);
+      return node;
+    });
+  }
+
+  #use(vms: number, cpus: number, memoryMb: number): void {
+    for (const [key, amount] of Object.entries({ vms, cpus, memoryMb }) as [keyof Usage, number][]) {
+      this.#usage[key] += amount;
+      this.peak[key] = Math.max(this.peak[key], this.#usage[key]);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import type { Budget, LabelSelector, Pod } from "../model/snapshot";
+import type { DrainOptions } from "../model/spec";
+
+export const DASHBOARD_NAMESPACE = "kubernetes-dashboard";
+
+/** DaemonSet and mirror pods would come straight back, so a drain leaves them. */
+export function mustLeave(pod: Pod): boolean {
+  return !pod.mirror && (pod.finished || pod.controllerKind !== "DaemonSet");
+}
+
+// CKS puts these on every cluster. Their emptyDir holds /tmp or a socket, and would block every first drain.
+function isCksAddOn({ namespace, labels }: Pod): boolean {
+  return (
+    namespace === DASHBOARD_NAMESPACE ||
+    (namespace === "kube-system" && labels["app.kubernetes.io/name"] === "cloudstack-csi-controller")
+  );
+}
+
+export function podName(pod: { namespace: string; name: string }): string {
+  return `${pod.namespace}/${pod.name}`;
+}
+
+/** Every pod that kubectl's defaults would not evict, grouped by cause, each with the option that allows it. */
+export function drainBlockers(pods: readonly Pod[], options: DrainOptions): { option: string; reason: string }[] {
+  const live = pods.filter((pod) => mustLeave(pod) && !pod.finished && !pod.terminating);
+  const rules = [
+    {
+      option: "deleteEmptyDirData",
+      cause: "would lose their emptyDir data",
+      blocks: (pod: Pod) => pod.hasEmptyDir && !isCksAddOn(pod),
+    },
+    {
+      option: "deleteUnmanagedPods",
+      cause: "have no controller to bring them back",
+      blocks: (pod: Pod) => pod.controllerKind === undefined,
+    },
+  ] as const;
+  return rules.flatMap(({ option, cause, blocks }) => {
+    const blocked = options[option] ? [] : live.filter(blocks).map((pod) => `${podName(pod)} on ${pod.node}`);
+    const reason = `These pods ${cause}: ${blocked.join(", ")}. Move them, or set rollout.drain.${option}.`;
+    return blocked.length === 0 ? [] : [{ option, reason }];
+  });
+}
+
+export function covers(budget: Budget, pod: Pod): boolean {
+  return budget.namespace === pod.namespace && budget.selector !== undefined && selects(budget.selector, pod.labels);
+}
+
+function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Record<string, string>): boolean {
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values = [] }) => {
+      const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+      const present = operator.endsWith("In") ? value !== undefined && values.includes(value) : value !== undefined;
+      return present === (operator === "In" || operator === "Exists");
+    })
+  );
+}

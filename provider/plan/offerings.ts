@@ -1,0 +1,106 @@
+import { recordedOffering } from "../model/cluster-state";
+import type { Offering, Version } from "../model/snapshot";
+import { poolOf } from "../model/spec";
+import { names } from "../model/text";
+import type { Draft } from "./draft";
+import { sshBlocker } from "./resize";
+import { sizeEntry } from "./scale-entry";
+import { plainCallsWork, staysAutoscaled } from "./settings";
+
+const CKS_MINIMUM = { minCpus: 2, minMemoryMb: 2048 };
+
+/** Why CKS would not take the offering for a node, if it would not. */
+export function offeringFault(offering: Offering, version: Version | undefined): string | undefined {
+  const cpus = Math.max(CKS_MINIMUM.minCpus, version?.minCpus ?? 0);
+  const memoryMb = Math.max(CKS_MINIMUM.minMemoryMb, version?.minMemoryMb ?? 0);
+  if (offering.traits?.custom) return `${offering.name} is a custom offering, and CKS takes only fixed ones`;
+  if (offering.cpus >= cpus && offering.memoryMb >= memoryMb) return undefined;
+  return `${offering.name} has ${offering.cpus} vCPUs and ${offering.memoryMb} MB, below CKS's minimum of ${cpus} vCPUs and ${memoryMb} MB`;
+}
+
+/** Refuses moves that the server would turn down only once the node was stopped, or that we could not verify. */
+export function checkMoves(draft: Draft): void {
+  const resized = new Set(draft.steps.flatMap((step) => (step.action === "resize" ? [step.node] : [])));
+  for (const pool of draft.spec.pools) {
+    const nodes = draft.pool(pool.role);
+    const to = pool.offering.traits;
+    const moved = nodes.flatMap(({ member, offering }) =>
+      member && member.offering.id !== offering.id ? [member.offering] : [],
+    );
+    const clash = moved.find(
+      ({ traits }) => traits && to && (traits.storageType !== to.storageType || traits.strictDisk !== to.strictDisk),
+    );
+    if (clash)
+      draft.refuse(
+        `${pool.path}offering`,
+        `A VM cannot move from ${clash.name} to ${pool.offering.name}: they differ in storage type or disk offering strictness.`,
+      );
+    if (!to && moved.length > 0)
+      draft.refuse(`${pool.path}offering`, `${pool.offering.name} is no longer active, so no VM can be moved to it.`);
+
+    const marked = nodes.filter((node) => node.member?.node?.serverResizing);
+    if (marked.length > 0 && !draft.snapshot.jobRunning && !draft.has("resize-pool")) {
+      const problem = `CKS's own live resize of ${names(marked.map((node) => node.ref))} is unfinished. Let it finish with rollout.method "server", or remove the Node's cloudstack.apache.org/cks-live-resize annotations.`;
+      if (marked.some((node) => resized.has(node.ref))) draft.refuse(`${pool.path}rollout.method`, problem);
+      else draft.warnings.push(problem);
+    }
+
+    if (pool.role === "worker" || !nodes.some((node) => resized.has(node.ref))) continue;
+    const unreachable = pool.role === "etcd" ? nodes.map((node) => sshBlocker(draft, node)).find(Boolean) : undefined;
+    if (unreachable)
+      draft.refuse(
+        `${pool.path}offering`,
+        `Every etcd member's health must be read over SSH, but ${unreachable}. Fix that, or use rollout.method "offline".`,
+      );
+    const quorumLost =
+      nodes.length === 1 || (nodes.length === 2 && (pool.role === "etcd" || draft.pool("etcd").length === 0));
+    if (
+      quorumLost &&
+      draft.steps.some((step) => step.action === "resize" && step.role === pool.role && step.method === "restart")
+    )
+      draft.warnings.push(
+        `The Kubernetes API is down while ${nodes.length === 1 ? "the only" : "either"} ${pool.role} node restarts. Running pods carry on.`,
+      );
+  }
+}
+
+/** Says what the cluster's record will and will not do once the VMs differ from it. */
+export function checkRecord(draft: Draft): void {
+  const { snapshot, spec, recorded } = draft;
+  const workers = poolOf(spec, "worker");
+  const { roleOfferings } = snapshot.server.can;
+  if (recorded.cluster === undefined) {
+    const problem =
+      "The cluster was created without a cluster-wide offering, so the server can neither change its size nor upgrade it.";
+    if (draft.has("grow", "remove", "autoscale")) draft.refuse(`${workers?.path}size`, problem);
+    else draft.warnings.push(problem);
+    return;
+  }
+  if (
+    roleOfferings &&
+    draft.has("resize", "remove", "grow") &&
+    sizeEntry(draft.scaleView(), { grows: false }) === undefined
+  ) {
+    const [pool] = spec.pools;
+    draft.refuse(
+      `${pool?.path}offering`,
+      'With the control and etcd nodes both off their recorded offerings like this, the server could never remove a worker. Use rollout.method "offline".',
+    );
+  }
+  if (!draft.has("resize", "resize-pool")) {
+    if (staysAutoscaled(draft) && !plainCallsWork(draft, draft.nodes))
+      draft.warnings.push(
+        `The autoscaler cannot work, since not every pool is on the cluster-wide offering, ${recorded.cluster.name}. Give all pools one offering, with rollout.method "offline".`,
+      );
+    return;
+  }
+  const builtAs = recordedOffering(recorded, "worker");
+  if (workers && builtAs?.id !== workers.offering.id && draft.pausedAt === undefined)
+    draft.warnings.push(
+      `This server ${draft.has("record") ? "may" : "will"} go on building new workers as ${builtAs?.name}; \`pulumi up\` resizes them.`,
+    );
+  if (plainCallsWork(draft, snapshot.members, snapshot.cluster.recorded.cluster) && !plainCallsWork(draft, draft.nodes))
+    draft.warnings.push(
+      'Afterwards the autoscaler, and other tools that scale without naming an offering, will fail on this cluster. To avoid that, give every pool one offering, with rollout.method "server" or "offline".',
+    );
+}

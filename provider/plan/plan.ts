@@ -1,0 +1,16 @@
+import type { Problem } from "../model/spec";
+import type { BoundPlan } from "../model/steps";
+
+export interface Plan {
+  bound: BoundPlan;
+  /** What the plan is about, in one line. */
+  heading: string;
+  /** One for each step: why and how. */
+  notes: string[];
+  remarks: string[];
+  warnings: string[];
+  /** With any of these, nothing is done. */
+  refusals: Problem[];
+}
+
+export const NOTHING_TO_DO: BoundPlan = { steps: [], existing: [], rollouts: {} };

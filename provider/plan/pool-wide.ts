@@ -1,0 +1,166 @@
+import { isBusy, recordedOffering } from "../model/cluster-state";
+import type { Offering } from "../model/snapshot";
+import { type Pool, poolOf } from "../model/spec";
+import type { PoolResizeStep } from "../model/steps";
+import { type Draft, named, type Planned } from "./draft";
+import { addResize, liveBlocker } from "./resize";
+import { isBelow } from "./scale-entry";
+import { staysAutoscaled } from "./settings";
+
+/** An offering change that CKS makes for whole pools in one call. */
+export interface PoolWide {
+  method: "server" | "offline";
+  /** The pool that it is made for; a cluster-wide change covers the others too. */
+  pool: Pool;
+  records: PoolResizeStep["records"];
+}
+
+export function coveredBy(change: PoolWide, node: Pick<Planned, "role">): boolean {
+  return change.records === "cluster" || node.role === change.pool.role;
+}
+
+/** Decides which offering changes CKS makes itself. The rest are made node by node. */
+export function choosePoolWide(draft: Draft, staying: readonly Planned[]): PoolWide[] {
+  const { spec, snapshot, recorded } = draft;
+  const { roleOfferings } = snapshot.server.can;
+  const finals = new Set(
+    staying.map((node) => (node.external ? "external" : (poolOf(spec, node.role) ?? node).offering.id)),
+  );
+  const uniform = finals.size === 1;
+  const offWide = (pool: Pool): boolean => pool.offering.id !== recorded.cluster?.id;
+  const recordStale = (pool: Pool): boolean => recordedOffering(recorded, pool.role)?.id !== pool.offering.id;
+  const moving = (pool: Pool): boolean =>
+    staying.some((node) => node.role === pool.role && !node.external && node.offering.id !== pool.offering.id);
+  const unfinished = (pool: Pool): boolean =>
+    staying.some((node) => node.role === pool.role && node.member?.node?.serverResizing);
+  const changing = spec.pools.filter(
+    (pool) =>
+      moving(pool) ||
+      (pool.method === "server" && recordStale(pool) && unfinished(pool)) ||
+      (pool.method === "offline" && ((roleOfferings && recordStale(pool)) || (uniform && offWide(pool)))),
+  );
+  const asking =
+    changing.find((pool) => pool.method === "offline") ?? changing.find((pool) => pool.method === "server");
+  const lead = asking ?? changing.at(-1);
+  if (lead === undefined) return [];
+  const method = draft.stopped || lead.method === "offline" ? "offline" : "server";
+  const whole: PoolWide[] = [{ method, pool: lead, records: "cluster" }];
+
+  if (roleOfferings && staysAutoscaled(draft) && changing.some(offWide)) {
+    const why = "The autoscaler works only while every pool is on the cluster-wide offering";
+    return mayChangeAll(draft, changing, uniform, why, lead) ? whole : [];
+  }
+  if (!roleOfferings && asking && changing.some(offWide)) {
+    const why = `On CloudStack ${snapshot.server.release}, "${asking.method}" changes every pool at once`;
+    return mayChangeAll(draft, changing, uniform, why, lead) ? whole : [];
+  }
+  const chosen = changing.filter((pool) => draft.stopped || pool.method === "offline" || pool.method === "server");
+  const together =
+    method === "offline"
+      ? draft.stopped || changing.every((pool) => pool.method === "offline")
+      : changing.every((pool) => pool.method === "server") &&
+        staying.every((node) => node.offering.id !== lead.offering.id);
+  if (chosen.length > 0 && uniform && offWide(lead) && together) return whole;
+  return chosen.flatMap((pool): PoolWide[] => {
+    const external = pool.role === "worker" && staying.some((node) => node.external);
+    const recordable = roleOfferings && recordStale(pool) && !external;
+    if (draft.stopped || pool.method === "offline")
+      return [{ method: "offline", pool, records: recordable ? "role" : "nothing" }];
+    // The server does nothing for an offering that is already on its record, so those nodes go one by one.
+    return recordStale(pool) ? [{ method: "server", pool, records: "role" }] : [];
+  });
+}
+
+function mayChangeAll(draft: Draft, changing: readonly Pool[], uniform: boolean, why: string, lead: Pool): boolean {
+  if (!uniform) {
+    const how = draft.spec.ownsCluster
+      ? "Declare every pool in the Cluster, on one offering"
+      : "A NodePool cannot change the others: declare the pools in a Cluster, on one offering";
+    const external = [...draft.nodes].some((node) => node.external)
+      ? " External nodes would be resized too, so none may be attached."
+      : "";
+    draft.refuse(`${lead.path}offering`, `${why}. ${how}, with rollout.method "server" or "offline".${external}`);
+    return false;
+  }
+  const byNode = draft.stopped ? [] : changing.filter((pool) => pool.method === "live" || pool.method === "restart");
+  for (const pool of byNode)
+    draft.refuse(
+      `${pool.path}rollout.method`,
+      `${why}, and "${pool.method}" does not change that offering. Use "server" or "offline".`,
+    );
+  return byNode.length === 0;
+}
+
+/** Adds the server's live resize, then a step for each guest, which the server leaves as it was. */
+export function resizeOnServer(draft: Draft, change: PoolWide): void {
+  const { pool } = change;
+  const nodes = [...draft.nodes].filter((node) => coveredBy(change, node));
+  const obstacle = serverObstacle(draft, nodes, pool.offering);
+  if (obstacle !== undefined) {
+    const others =
+      staysAutoscaled(draft) && draft.snapshot.server.can.roleOfferings ? "" : ', or "auto" to go node by node';
+    draft.refuse(
+      `${pool.path}rollout.method`,
+      `CKS cannot resize the running nodes: ${obstacle}. Use "offline", which stops the cluster${others}.`,
+    );
+  }
+  addPoolResize(draft, change, nodes, "CKS resizes the running VMs and records the offering");
+  for (const node of nodes) {
+    addResize(draft, pool, node, "live", "live; brings its guest and kubelet up to date; no pod moves");
+  }
+}
+
+function serverObstacle(draft: Draft, nodes: readonly Planned[], target: Offering): string | undefined {
+  if (nodes.some((node) => node.external)) return "it would resize external nodes too";
+  if (nodes.some(({ role }) => isBelow(target, recordedOffering(draft.recorded, role))))
+    return `${target.name} is smaller than the offering on its record`;
+  // Its marks show a server that can pick up where it stopped, and a job under way has only got so far.
+  const resumable = nodes.some((node) => node.member?.node?.serverResizing) || isBusy(draft.snapshot.cluster.state);
+  const mixed = nodes.some((node) => node.offering.id !== nodes.find(({ role }) => role === node.role)?.offering.id);
+  const perRole = draft.snapshot.server.can.roleOfferings;
+  const arrived = (node: Planned): boolean => node.offering.id === target.id;
+  const unrecorded = nodes.some((node) => arrived(node) && (!perRole || node.role === "worker"));
+  if (!resumable && (mixed || unrecorded)) return "they are on mixed offerings";
+  return nodes.map((node) => liveBlocker(draft, node, target)).find(Boolean);
+}
+
+/** Adds the changes of a stopped cluster, and stops it first if it runs. */
+export function resizeOffline(draft: Draft, changes: readonly PoolWide[]): void {
+  if (!draft.stopped)
+    draft.add({ action: "stop", briefly: true }, "every node goes down until the cluster is started again");
+  draft.stopped = true;
+  for (const change of changes) {
+    const nodes = [...draft.nodes].filter((node) => coveredBy(change, node) && !node.external);
+    addPoolResize(
+      draft,
+      change,
+      nodes,
+      change.records === "nothing" ? "while stopped" : "while stopped; CKS records the offering",
+    );
+  }
+}
+
+function addPoolResize(
+  draft: Draft,
+  { method, pool, records }: PoolWide,
+  nodes: readonly Planned[],
+  note: string,
+): void {
+  const roles = [...new Set(nodes.map((node) => node.role))];
+  const { offering } = pool;
+  draft.add(
+    {
+      action: "resize-pool",
+      roles,
+      nodes: nodes.map((node) => node.ref),
+      offering: named(offering),
+      method: method === "server" ? method : "stopped",
+      records,
+    },
+    note,
+  );
+  for (const node of nodes) draft.move(node, offering);
+  if (records === "role") draft.recorded[pool.role] = offering;
+  if (records === "cluster")
+    Object.assign(draft.recorded, { cluster: offering, control: undefined, etcd: undefined, worker: undefined });
+}

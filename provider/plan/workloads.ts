@@ -1,0 +1,117 @@
+import { describeCapacity } from "../model/capacity";
+import { MINUTE } from "../model/duration";
+import { type Budget, type Pod, type Resources } from "../model/snapshot";
+import { poolOf } from "../model/spec";
+import { drains } from "../model/steps";
+import { mostUnavailable } from "./batches";
+import type { Draft, Planned } from "./draft";
+import { covers, drainBlockers, mustLeave, podName } from "./drain-rules";
+
+/** Finds every pod and budget that would block one of the plan's drains. */
+export function checkDrains(draft: Draft): void {
+  const evicted: Pod[] = [];
+  for (const pool of draft.spec.pools) {
+    const steps = draft.steps
+      .filter(drains)
+      .filter((step) => (step.action === "remove" ? pool.role === "worker" : step.role === pool.role));
+    // The pods of a down node are not drained, unless it has to be started first; then they would block like any other.
+    const pods = steps.flatMap((step) => draft.podsOn(step.node));
+    for (const { option, reason } of drainBlockers(pods, pool.drain))
+      draft.refuse(`${pool.path}rollout.drain.${option}`, reason);
+    for (const pod of pods) if (!pod.finished && !pod.terminating && pod.ready) evicted.push(pod);
+  }
+  checkBudgets(draft, evicted);
+}
+
+function checkBudgets(draft: Draft, evicted: readonly Pod[]): void {
+  const held = new Map<Budget, Pod[]>(draft.snapshot.budgets.map((budget) => [budget, []]));
+  const doubled: string[] = [];
+  for (const pod of evicted) {
+    const budgets = draft.snapshot.budgets.filter((budget) => covers(budget, pod));
+    if (budgets.length > 1) doubled.push(`${podName(pod)} (${budgets.map(({ name }) => name).join(", ")})`);
+    for (const budget of budgets) held.get(budget)?.push(pod);
+  }
+  if (doubled.length > 0)
+    draft.refuse(
+      undefined,
+      `Kubernetes evicts no pod that several disruption budgets select: ${doubled.join(", ")}. Leave each under one.`,
+    );
+  for (const [budget, pods] of held) if (pods.length > 0) checkBudget(draft, budget, pods);
+}
+
+function checkBudget(draft: Draft, budget: Budget, pods: readonly Pod[]): void {
+  if (budget.status === undefined) return;
+  const { allowed, expected, healthy, needed } = budget.status;
+  const blocks = `The disruption budget ${podName(budget)} blocks the drain of ${pods.map((pod) => `${pod.name} on ${pod.node}`).join(", ")}`;
+  const grows = draft.has("grow");
+  const onWorkers = pods.filter((pod) =>
+    draft.snapshot.members.some(({ node, role }) => role === "worker" && node?.name === pod.node),
+  ).length;
+  const lastWorker =
+    !grows &&
+    [...draft.nodes].filter((node) => node.role === "worker").length === 1 &&
+    draft.steps.some((step) => drains(step) && step.action === "resize" && step.role === "worker");
+  if (allowed === 0 && expected <= needed)
+    return draft.refuse(undefined, `${blocks}: it needs all ${expected} of its pods. Relax it, or add a replica.`);
+  if (lastWorker && onWorkers > expected - needed)
+    return draft.refuse(
+      undefined,
+      `${blocks}: no other worker could take them. Keep a second worker, or relax the budget.`,
+    );
+  if (allowed > 0) return;
+  const spent = `${blocks}: it needs ${needed} healthy pods and has ${healthy}`;
+  const ailing = draft.snapshot.pods.filter((pod) => covers(budget, pod) && !pod.ready && !pod.finished);
+  const mending =
+    grows || draft.snapshot.members.some((member) => member.health !== "up" || member.intent !== undefined);
+  if (!mending && ailing.length > 0 && ailing.every((pod) => pod.unreadyMs > 2 * MINUTE))
+    draft.refuse(undefined, `${spent}. Fix ${ailing.map(podName).join(", ")} first.`);
+  else draft.warnings.push(`${spent}. The drain will wait for its other pods to come back.`);
+}
+
+/** Warns when the workers that remain, at the end or while some restart, cannot hold what the pods request. */
+export function checkRoom(draft: Draft): void {
+  const pool = poolOf(draft.spec, "worker");
+  const steps = draft.steps.filter(drains).filter((step) => step.action === "remove" || step.role === "worker");
+  if (pool === undefined || steps.length === 0) return;
+  const { members, pods } = draft.snapshot;
+  const workerNodes = new Set(members.flatMap(({ role, node }) => (role === "worker" && node ? [node.name] : [])));
+  const requested = sum(
+    pods
+      .filter((pod) => mustLeave(pod) && !pod.finished && !pod.terminating && workerNodes.has(pod.node ?? ""))
+      .map((pod) => pod.requests),
+  );
+  const usable = [...draft.nodes].filter(
+    ({ role, down, member }) => role === "worker" && !down && member?.node?.cordon !== "theirs",
+  );
+  const restarts = steps.some((step) => step.action === "resize");
+  const out = restarts ? mostUnavailable(pool.maxUnavailable, draft.pool("worker").length) : 0;
+  const moments = [
+    { when: "afterwards", room: sum(usable.map((node) => roomOf(node))) },
+    {
+      when: `while ${out === 1 ? "a worker restarts" : `${out} workers restart`}`,
+      room: sum(usable.map((node) => roomOf(node, true)).slice(out)),
+    },
+  ];
+  const short = moments
+    .slice(0, restarts ? 2 : 1)
+    .find(({ room }) => room.cpus < requested.cpus || room.memoryKb < requested.memoryKb);
+  if (short)
+    draft.warnings.push(
+      `The pods request ${describeCapacity(requested)}, but ${short.when} there is room for ${describeCapacity(short.room)}: some will be Pending.`,
+    );
+}
+
+/** A node's room once resized, or the lesser of that and today's. */
+function roomOf({ offering, member }: Planned, least = false): Resources {
+  const nominal = { cpus: offering.cpus, memoryKb: offering.memoryMb * 1024 };
+  const today = member?.node?.allocatable;
+  if (today === undefined || (!least && member?.offering.id !== offering.id)) return nominal;
+  return { cpus: Math.min(today.cpus, nominal.cpus), memoryKb: Math.min(today.memoryKb, nominal.memoryKb) };
+}
+
+function sum(parts: readonly Resources[]): Resources {
+  return parts.reduce((total, part) => ({ cpus: total.cpus + part.cpus, memoryKb: total.memoryKb + part.memoryKb }), {
+    cpus: 0,
+    memoryKb: 0,
+  });
+}

@@ -1,0 +1,72 @@
+import type { dynamic } from "@pulumi/pulumi";
+import type { Problem } from "../model/spec";
+import { printable } from "../model/text";
+import { NOTHING_TO_DO, type Plan } from "../plan/plan";
+import { renderPlan } from "../plan/render";
+import { type Properties, UNKNOWN } from "./inputs";
+import { problemOf, type Resolution } from "./resolution";
+import { publish, reviewProblems } from "./review/gate";
+import type { Context } from "./session";
+
+/** Where a resource stands: its inputs resolved, and its plan if there can be one. */
+export interface Assessment extends Resolution {
+  plan?: Plan;
+  /** What `check` adds to the inputs. */
+  additions?: Properties;
+}
+
+/** Shows the plan, and hands it on in the inputs, where Pulumi's own `--save-plan` binds it. */
+export async function check(
+  context: Context,
+  news: Properties,
+  assess: () => Promise<Assessment>,
+): Promise<dynamic.CheckResult<Properties>> {
+  const { workspace, reporter } = context;
+  const assessment = await assess().catch((error: unknown): Assessment => ({
+    problems: [problemOf(error)],
+    unknown: [],
+  }));
+  const { plan, record, target, session, unknown } = assessment;
+  const problems = [...assessment.problems, ...rivalClaims(context, assessment), ...(plan?.refusals ?? [])];
+  if (unknown.length > 0) workspace.runtime.unseenPlans.note(reporter.urn);
+  else if (plan && problems.length === 0) problems.push(...reviewProblems(context, plan, record));
+
+  const text = describe(assessment, problems.length > 0);
+  const warnings = [...(session?.warnings() ?? []), ...(plan?.warnings ?? [])];
+  const refusals = problems.map(
+    ({ property, reason }) =>
+      (property ? `${printable(property)}: ` : "") + (reason.startsWith("CKS_") ? reason : printable(reason)),
+  );
+  if (text.length > 0) reporter.log("info", ...text);
+  for (const warning of warnings) reporter.log("warning", warning);
+  publish(context, { plan, spec: target?.spec, record, unknown: unknown.length > 0, text, warnings, refusals });
+
+  const __plan = unknown.length > 0 ? UNKNOWN : (plan?.bound ?? NOTHING_TO_DO);
+  return {
+    inputs: JSON.parse(JSON.stringify({ ...news, ...assessment.additions, __plan })) as Properties,
+    // Given a property, Pulumi would print its value, secret or not, and `<nil>` for a nested one.
+    failures: refusals.map((reason) => ({ property: "", reason: reporter.redact(reason) })),
+  };
+}
+
+function describe({ plan, unknown }: Assessment, refused: boolean): string[] {
+  if (unknown.length > 0)
+    return refused
+      ? []
+      : [`The plan is unknown until these are known: ${unknown.join(", ")}. It will disrupt no node that exists now.`];
+  if (plan === undefined) return [];
+  if (plan.bound.steps.length === 0) return plan.bound.pausedAt && !refused ? renderPlan(plan) : [];
+  return [...renderPlan(plan), ...(refused ? ["  This plan is refused, and nothing is changed."] : [])];
+}
+
+function rivalClaims({ workspace, reporter }: Context, { record, target }: Assessment): Problem[] {
+  if (record === undefined || target === undefined) return [];
+  return target.spec.pools.flatMap(({ role }) => {
+    const rival = workspace.claim(record.id, role, reporter.urn);
+    if (rival === undefined) return [];
+    const [first, second] = [rival, reporter.urn].map((urn) => workspace.holder(urn).resource);
+    return [
+      { reason: `"${first}" and "${second}" both manage the ${role} nodes of ${record.name}. Keep one of them.` },
+    ];
+  });
+}

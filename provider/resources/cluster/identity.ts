@@ -1,0 +1,102 @@
+import type { ClusterReply } from "../../cloudstack/replies";
+import { digest } from "../../io/digest";
+import { unquote } from "../../io/user-files";
+import { type Ownership, readOwnership, splitDescription } from "../../model/ownership";
+import type { Problem } from "../../model/spec";
+import { findCluster } from "../find-cluster";
+import { type Properties, textAt } from "../inputs";
+import type { References } from "../references";
+import type { Session } from "../session";
+
+/** Which cluster a resource stands for. Pulumi gives `check` no id, so the inputs carry a token that finds it. */
+export interface Identity {
+  token: string;
+  name: string;
+  adoptedId?: string;
+  /** The resource is not in the stack's state yet. */
+  fresh: boolean;
+  record?: ClusterReply;
+  ownership?: Ownership;
+}
+
+const tokenOf = (record: ClusterReply): string | undefined => splitDescription(record.description).token;
+
+export function defaultName(urn: string): string {
+  return `${urn.split("::").slice(3).join("-").slice(0, 100)}-${digest(urn, 7)}`;
+}
+
+async function ownershipOf({ cloud }: Session, record: ClusterReply | undefined): Promise<Ownership | undefined> {
+  return record && readOwnership(await cloud.annotations(record.id));
+}
+
+/** For inputs that `check` has already given a token. */
+export async function recall(session: Session, inputs: Properties, known: ClusterReply | undefined): Promise<Identity> {
+  const { cloud } = session;
+  const [token, name, adoptedId] = [String(inputs.__token), String(inputs.name), textAt(inputs, "__adopted")];
+  const record =
+    known ??
+    (adoptedId
+      ? await cloud.cluster(adoptedId)
+      : (await cloud.clusters({ name })).find((cluster) => tokenOf(cluster) === token));
+  return { token, name, adoptedId, fresh: false, record, ownership: await ownershipOf(session, record) };
+}
+
+/** For a resource that is new, or being replaced: Pulumi does not say which. */
+export async function establish(session: Session, references: References, inputs: Properties): Promise<Identity> {
+  const { urn } = session.context.reporter;
+  const stem = digest(urn);
+  const name = textAt(inputs, "name") ?? defaultName(urn);
+  if (inputs.adopt !== undefined) {
+    const record = await findCluster(session, references, inputs, "adopt");
+    const ownership = await ownershipOf(session, record);
+    references.problems.push(...adoptionProblems(session, record, ownership));
+    return {
+      token: `${stem}-adopted`,
+      name: textAt(inputs, "name") ?? record?.name ?? name,
+      adoptedId: record?.id,
+      fresh: true,
+      record,
+      ownership,
+    };
+  }
+
+  const clusters = await session.cloud.clusters();
+  const { stack, resource } = session.context.workspace.holder(urn);
+  for (const record of clusters.filter(
+    (cluster) => tokenOf(cluster)?.startsWith(`${stem}-`) || cluster.name === name,
+  )) {
+    const ownership = await ownershipOf(session, record);
+    const token = tokenOf(record) ?? "";
+    const owner = ownership?.owner;
+    // Once its creation is saved it is the cluster being replaced, or a stranger's whose stack has the same name.
+    if (token.startsWith(`${stem}-`) && !ownership?.saved && (owner?.token ?? token) === token)
+      return { token, name, fresh: true, record, ownership };
+    if (record.name === name && owner?.stack === stack && owner.resource !== resource)
+      references.problems.push({
+        property: "name",
+        reason: `The cluster ${name} belongs to "${owner.resource}" of this stack. To rename that resource, add \`aliases: [{ name: "${owner.resource}" }]\` to its options.`,
+      });
+  }
+  const taken = new Set(clusters.map(tokenOf));
+  let generation = 0;
+  while (taken.has(`${stem}-${generation}`)) generation++;
+  return { token: `${stem}-${generation}`, name, fresh: true };
+}
+
+/** A copied id must not take a cluster, and the right to delete it, away from the stack that has it. */
+function adoptionProblems(
+  { context }: Session,
+  record: ClusterReply | undefined,
+  ownership: Ownership | undefined,
+): Problem[] {
+  const { workspace, reporter } = context;
+  const owner = ownership?.owner;
+  if (
+    owner === undefined ||
+    owner.stack === workspace.holder(reporter.urn).stack ||
+    unquote(workspace.runtime.env.CKS_TAKE_OVER) === record?.id
+  )
+    return [];
+  const reason = `${record?.name} belongs to "${owner.resource}" of stack ${owner.stack}. To hand it over to this stack, run once with CKS_TAKE_OVER=${record?.id}.`;
+  return [{ property: "adopt", reason }];
+}

@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import { awaitCreation, submitCreation } from "../../execute/life-cycle";
+import { readRecord } from "../../execute/look";
+import { claim } from "../../execute/ownership";
+import { CksError } from "../../model/errors";
+import { planChange } from "../../plan/planner";
+import { type Application, checkedPlan } from "../apply";
+import { check } from "../check";
+import { hasChanges } from "../diff";
+import { declared, type Properties } from "../inputs";
+import { mustLocate, reopen } from "../locate";
+import { apply, type Kind, mustResolve, read } from "../managed";
+import type { Methods } from "../methods";
+import { observeFor } from "../resolution";
+import { inputsIn, newStored, readStored, type Stored } from "../state";
+import { assess } from "./assess";
+import { remove } from "./delete";
+import { type ClusterTarget, resolveCluster } from "./resolve";
+
+const kind: Kind<ClusterTarget> = { resolve: resolveCluster, role: () => undefined };
+
+export const cluster: Methods = {
+  check: (context, olds, news) => check(context, news, () => assess(context, olds, news)),
+
+  async diff(context, id, outputs, news) {
+    readStored(outputs);
+    const assessment = await assess(context, inputsIn(outputs), { ...declared(news), __urn: news.__urn });
+    if (assessment.session && assessment.record?.id !== id) {
+      const { session, stored } = reopen(context, { ...outputs, connection: news.connection });
+      await mustLocate(session, id, stored);
+      throw new CksError(
+        "CKS_STATE_FORMAT",
+        `The state's id, ${id}, is not that of the cluster that this resource made or adopted.`,
+        "To manage another cluster, declare a new Cluster with `adopt`.",
+      );
+    }
+    return { changes: hasChanges(outputs, news, assessment) };
+  },
+
+  async create(context, inputs) {
+    const { target, record } = await mustResolve(kind, context, inputs);
+    const { session, spec, identity, parameters } = target;
+    const { id, jobId } = record
+      ? { id: record.id, jobId: undefined }
+      : await submitCreation(session.task(undefined, spec.timeouts), parameters ?? {}, identity.token);
+    const stored: Stored = {
+      ...newStored(session, record ?? (await session.cloud.cluster(id).catch(() => undefined))),
+      claim: randomUUID().slice(0, 13),
+    };
+    const change = { id, clusterId: id, target, stored, inputs, before: {} };
+    if (identity.adoptedId !== undefined) {
+      // Outside `apply`, so that an adoption that fails leaves nothing in state.
+      await own(target, id, stored);
+      return {
+        id,
+        outs: await apply(kind, change, (application) => application.step("adopt", () => Promise.resolve())),
+      };
+    }
+    context.workspace.created.add(id);
+    Object.assign(stored, { creating: true, inheritedClaim: identity.ownership?.owner?.claim });
+    return {
+      id,
+      outs: await apply(kind, change, (application) => converge(application, target, id, stored, inputs, jobId)),
+    };
+  },
+
+  async update(context, id, outputs, inputs) {
+    const { target, record } = await mustResolve(kind, context, inputs);
+    if (record?.id !== id)
+      throw new CksError(
+        "CKS_CLUSTER_GONE",
+        `The cluster ${id} has gone since the plan was made.`,
+        "Run `pulumi refresh`.",
+      );
+    const { hostKeys, claim, inheritedClaim, creating } = readStored(outputs);
+    const stored = { ...newStored(target.session, record), hostKeys, claim, inheritedClaim, creating };
+    const change = { id, clusterId: id, target, stored, inputs, before: outputs };
+    return { outs: await apply(kind, change, (application) => converge(application, target, id, stored, inputs)) };
+  },
+
+  read: (context, id, outputs) => read(kind, context, id, id, outputs),
+  delete: remove,
+};
+
+function own({ session, spec, identity }: ClusterTarget, id: string, stored: Stored): Promise<void> {
+  const { stack, resource } = spec.holder;
+  return claim(session.task(id, spec.timeouts), id, {
+    stack,
+    resource,
+    token: identity.token,
+    claim: stored.claim ?? "",
+  });
+}
+
+async function converge(
+  application: Application,
+  target: ClusterTarget,
+  id: string,
+  stored: Stored,
+  inputs: Properties,
+  jobId?: string,
+): Promise<void> {
+  const { session, spec } = target;
+  const task = session.task(id, spec.timeouts);
+  let plan = checkedPlan(inputs);
+  if (stored.creating) await own(target, id, stored);
+  if (plan.steps[0]?.action === "create") {
+    await application.step("create", () => awaitCreation(task, jobId));
+    // Its nodes have ids only now. All are new, so no plan could have named them.
+    session.context.workspace.forget();
+    const rest = planChange(await observeFor(target, await readRecord(task)), spec);
+    if (rest.refusals.length > 0)
+      throw new CksError(
+        "CKS_REFUSED",
+        "The cluster is created, but the rest of its plan is refused.",
+        ...rest.refusals.map(({ reason }) => reason),
+      );
+    plan = rest.bound;
+  }
+  await application.run(id, plan);
+  Object.assign(stored, { creating: undefined, inheritedClaim: undefined });
+}

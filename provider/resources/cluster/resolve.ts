@@ -1,0 +1,117 @@
+import type { Parameters } from "../../cloudstack/client";
+import type { Offering, Role } from "../../model/snapshot";
+import type { Problem, Spec } from "../../model/spec";
+import { type Layout, layoutOf } from "../../plan/creation";
+import { parseInputs, type Properties } from "../inputs";
+import type { Kind } from "../managed";
+import { POOL_PROPERTIES, timeoutsOf, toPool } from "../pools";
+import { References } from "../references";
+import { openSession, readCatalog, type Resolution, type Target } from "../resolution";
+import { type ClusterArgs, clusterSchema } from "../schema";
+import type { Context } from "../session";
+import { fixedFieldProblems } from "./fixed";
+import { establish, type Identity, recall } from "./identity";
+import { creationParameters, resolvePlacement } from "./placement";
+
+export interface ClusterTarget extends Target {
+  identity: Identity;
+  layout: Layout;
+  /** Only while there is no cluster. */
+  parameters?: Parameters;
+}
+
+export type ClusterResolution = Resolution<ClusterTarget> & { identity?: Identity };
+type Known = globalThis.Parameters<Kind<Target>["resolve"]>[2];
+
+/** `olds` is given by `check` alone. The other methods get inputs that already carry their token. */
+export async function resolveCluster(
+  context: Context,
+  inputs: Properties,
+  known?: Known,
+  olds?: Properties,
+): Promise<ClusterResolution> {
+  const parsed = parseInputs(clusterSchema, inputs);
+  const references = new References(inputs);
+  const { session, login } = await openSession(context, inputs, parsed, references, known?.scope);
+  const problems = (): Problem[] => [...parsed.problems, ...references.problems];
+  if (session === undefined) return { problems: problems(), unknown: parsed.unknown };
+
+  const bearer = olds ?? inputs;
+  const identity =
+    bearer.__token === undefined
+      ? await establish(session, references, inputs)
+      : await recall(session, bearer, known?.record);
+  const { record } = identity;
+  const resolution = (): ClusterResolution => ({
+    problems: problems(),
+    unknown: parsed.unknown,
+    session,
+    record,
+    identity,
+  });
+  if (olds && !identity.fresh && record === undefined) {
+    references.problems.push(...ownerChanges(olds, inputs));
+    // Only `diff` has the id, with which a deleted cluster can be told from keys that cannot see it.
+    return resolution();
+  }
+  if (olds && record)
+    references.problems.push(...(await fixedFieldProblems(session, record, inputs, identity.fresh ? undefined : olds)));
+
+  const placement =
+    record === undefined && inputs.adopt === undefined
+      ? await resolvePlacement(session, references, inputs)
+      : undefined;
+  const catalog = await readCatalog(session, record?.zoneid ?? placement?.zone?.id);
+  const version = await references.version(catalog.versions, record);
+  const offerings: Record<string, Offering | undefined> = {};
+  for (const property of [...Object.values(POOL_PROPERTIES), ...(placement ? ["initialWorkers"] : [])]) {
+    offerings[property] = await references.offering(
+      `${property}.offering`,
+      session.cloud,
+      catalog.offerings,
+      record,
+      version,
+    );
+  }
+  const { args } = parsed;
+  const control = offerings.controlPlane;
+  if (args === undefined || control === undefined || problems().length > 0) return resolution();
+
+  const spec: Spec = {
+    pools: poolsOf(args, offerings),
+    version,
+    power: args.state ?? "running",
+    ownsCluster: true,
+    hasSshKey: login !== undefined,
+    timeouts: timeoutsOf(args.etcd, args.controlPlane, args.workers),
+    holder: context.workspace.holder(context.reporter.urn),
+  };
+  const layout = layoutOf(spec, {
+    offering: offerings.initialWorkers ?? control,
+    size: args.initialWorkers?.size ?? 1,
+  });
+  const parameters = placement && {
+    ...session.cloud.scope,
+    ...creationParameters(args, identity, spec, layout, placement, (await session.cloud.server()).can),
+  };
+  return {
+    ...resolution(),
+    target: { session, spec, catalog, login, references: references.ids, identity, layout, parameters },
+  };
+}
+
+function poolsOf(args: ClusterArgs, offerings: Record<string, Offering | undefined>): Spec["pools"] {
+  return Object.entries(POOL_PROPERTIES).flatMap(([role, property]) => {
+    const [pool, offering] = [args[property], offerings[property]];
+    return pool && offering ? [toPool(role as Role, `${property}.`, pool, offering)] : [];
+  });
+}
+
+function ownerChanges(olds: Properties, news: Properties): Problem[] {
+  const changed = ["project", "account", "domain"].filter((property) => olds[property] !== news[property]);
+  return changed.map((property) => ({
+    property,
+    reason:
+      "It is set only when a cluster is created. A cluster is never replaced as a side effect: put it back, or declare a second Cluster.",
+  }));
+}

@@ -1,0 +1,60 @@
+import { isUnknownId, Rejection } from "../cloudstack/client";
+import type { ClusterReply } from "../cloudstack/replies";
+import { CksError } from "../model/errors";
+import type { Properties } from "./inputs";
+import { accessSchema } from "./schema";
+import { type Context, Session } from "./session";
+import { readStored, type Stored } from "./state";
+
+/** The session of a resource that is known only from its state. */
+export function reopen(context: Context, outputs: Properties): { session: Session; stored: Stored } {
+  const stored = readStored(outputs);
+  return { session: Session.forPlanning(context, accessSchema.parse(outputs), stored.scope), stored };
+}
+
+/** Undefined only when the cluster is surely deleted. Keys that merely cannot see it are an error. */
+export async function locate(
+  { cloud, credentials }: Session,
+  id: string,
+  stored: Stored,
+): Promise<ClusterReply | undefined> {
+  const wrong = (what: string): CksError =>
+    new CksError(
+      "CKS_WRONG_ACCOUNT",
+      `The cluster ${id} belongs to ${stored.owner} at ${stored.apiUrl}, but ${what}.`,
+      `Correct the credentials in ${credentials.where}. The stack's state was not changed.`,
+    );
+  const elsewhere = wrong(
+    credentials.apiUrl === stored.apiUrl ? "these keys cannot see it" : `these keys are for ${credentials.apiUrl}`,
+  );
+  await cloud.server();
+  try {
+    const record = await cloud.cluster(id);
+    if (record) return record;
+  } catch (error) {
+    // Someone else's project is refused outright. So is a deleted one, which the next call tells apart.
+    if (!(error instanceof Rejection) || error.status === 401) throw error;
+  }
+  try {
+    await cloud.kubeconfig(id);
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error;
+    // The server keeps a deleted cluster's row. If it has none, the row was purged or this is another server.
+    if (
+      /invalid kubernetes cluster id/i.test(error.text) ||
+      (isUnknownId(error, "id") && credentials.apiUrl === stored.apiUrl)
+    )
+      return undefined;
+  }
+  throw elsewhere;
+}
+
+export async function mustLocate(session: Session, id: string, stored: Stored): Promise<ClusterReply> {
+  const record = await locate(session, id, stored);
+  if (record) return record;
+  throw new CksError(
+    "CKS_CLUSTER_GONE",
+    `The cluster ${id} has been deleted outside this stack.`,
+    "Run `pulumi refresh` to drop it from the state. The next `pulumi up` then makes a new one.",
+  );
+}

@@ -1,0 +1,98 @@
+import type { ClusterReply } from "../cloudstack/replies";
+import { CksError } from "../model/errors";
+import type { Role } from "../model/snapshot";
+import { planChange } from "../plan/planner";
+import { checkedPlan } from "./apply";
+import { type Assessment, check } from "./check";
+import { hasChanges } from "./diff";
+import { parseInputs, type Properties, textAt, UNKNOWN } from "./inputs";
+import { apply, type Kind, mustResolve, read } from "./managed";
+import type { Methods } from "./methods";
+import { timeoutsOf, toPool } from "./pools";
+import { References } from "./references";
+import { observeFor, openSession, readCatalog, type Target } from "./resolution";
+import { nodePoolSchema } from "./schema";
+import type { Context } from "./session";
+import { newStored, readStored } from "./state";
+import { findCluster } from "./find-cluster";
+
+const roleOf = (inputs: Properties): Role => (textAt(inputs, "role") ?? "worker") as Role;
+const idOf = (record: ClusterReply, inputs: Properties): string => `${record.id}/${roleOf(inputs)}`;
+
+const kind: Kind<Target> = {
+  role: roleOf,
+  async resolve(context, inputs, known) {
+    const parsed = parseInputs(nodePoolSchema, inputs);
+    const references = new References(inputs);
+    const { session, login } = await openSession(context, inputs, parsed, references, known?.scope);
+    const record = known?.record ?? (session && (await findCluster(session, references, inputs, "cluster")));
+    const result = (): Assessment => ({
+      problems: [...parsed.problems, ...references.problems],
+      unknown: parsed.unknown,
+      session,
+      record,
+    });
+    if (session === undefined) return result();
+    const catalog = await readCatalog(session, record?.zoneid);
+    const version = catalog.versions.find(({ id }) => id === record?.kubernetesversionid);
+    const offering = await references.offering("offering", session.cloud, catalog.offerings, record, version);
+    const { args } = parsed;
+    if (args === undefined || offering === undefined || record === undefined || result().problems.length > 0)
+      return result();
+    const spec = {
+      pools: [toPool(roleOf(inputs), "", args, offering)],
+      power: powerOf(inputs),
+      ownsCluster: false,
+      hasSshKey: login !== undefined,
+      timeouts: timeoutsOf(args),
+      holder: context.workspace.holder(context.reporter.urn),
+    };
+    return { ...result(), target: { session, spec, catalog, login, references: references.ids } };
+  },
+};
+
+/** The state that the pool's Cluster declares, so that the preview plans for the cluster as it will be by then. */
+function powerOf(inputs: Properties): "running" | "stopped" | undefined {
+  return inputs.__power === "running" || inputs.__power === "stopped" ? inputs.__power : undefined;
+}
+
+async function assess(context: Context, inputs: Properties): Promise<Assessment> {
+  const first = await kind.resolve(context, inputs);
+  if (first.record === undefined || first.target === undefined) return first;
+  return context.workspace.inTurn(first.record.id, async () => {
+    const resolution = await kind.resolve(context, inputs);
+    const { target, record } = resolution;
+    return target && record
+      ? { ...resolution, plan: planChange(await observeFor(target, record), target.spec) }
+      : resolution;
+  });
+}
+
+async function converge(
+  context: Context,
+  inputs: Properties,
+  before?: Properties,
+): Promise<{ id: string; outs: Properties }> {
+  const { target, record } = await mustResolve(kind, context, inputs);
+  if (record === undefined) throw new CksError("CKS_CLUSTER_GONE", "The pool's cluster is gone.");
+  const stored = { ...newStored(target.session, record), hostKeys: before ? readStored(before).hostKeys : {} };
+  const id = idOf(record, inputs);
+  const change = { id, clusterId: record.id, target, stored, inputs, before: before ?? {} };
+  return { id, outs: await apply(kind, change, (application) => application.run(record.id, checkedPlan(inputs))) };
+}
+
+export const nodePool: Methods = {
+  check: (context, _olds, news) => check(context, news, () => assess(context, news)),
+  async diff(context, id, outputs, news) {
+    readStored(outputs);
+    const assessment = await assess(context, news);
+    const moved = assessment.record ? idOf(assessment.record, news) !== id : news.cluster === UNKNOWN;
+    // Replacing a pool touches no node: it only lets go of one set of them and takes up another.
+    if (moved) return { changes: true, replaces: [roleOf(news) === roleOf(outputs) ? "cluster" : "role"] };
+    return { changes: hasChanges(outputs, news, assessment) };
+  },
+  create: (context, inputs) => converge(context, inputs),
+  update: (context, _id, outputs, news) => converge(context, news, outputs),
+  read: (context, id, outputs) => read(kind, context, id, id.split("/")[0] ?? id, outputs),
+  delete: (context) => Promise.resolve(context.reporter.log("progress", "its nodes are left as they are")),
+};

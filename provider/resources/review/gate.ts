@@ -1,0 +1,96 @@
+import { resolve } from "node:path";
+import type { ClusterReply } from "../../cloudstack/replies";
+import { unquote } from "../../io/user-files";
+import { CksError } from "../../model/errors";
+import type { Problem, Spec } from "../../model/spec";
+import type { Step } from "../../model/steps";
+import { printable } from "../../model/text";
+import { disruptive, unapproved } from "../../plan/approval";
+import type { Plan } from "../../plan/plan";
+import { title } from "../../plan/render";
+import { problemOf } from "../resolution";
+import type { Context } from "../session";
+import { PLAN_FORMAT, readPlanFile, toMarkdown, writePlanFiles } from "./plan-file";
+
+const describe = (steps: readonly Step[]): string => steps.map((step) => title(step).join(" ")).join("; ");
+
+export function approvedFolder({ workspace }: Context): string | undefined {
+  return unquote(workspace.runtime.env.CKS_APPROVED_PLAN_DIR);
+}
+
+function isNewSince({ workspace }: Context, record: ClusterReply | undefined, time: number): boolean {
+  return record === undefined || workspace.created.has(record.id) || record.created >= time;
+}
+
+/** Refuses the steps that nobody has seen: in a preview that had no plan to show, or in the approved plan. */
+export function reviewProblems(context: Context, plan: Plan, record: ClusterReply | undefined): Problem[] {
+  const { steps } = plan.bound;
+  const unseenAt = context.workspace.runtime.unseenPlans.take(context.reporter.urn);
+  try {
+    if (unseenAt !== undefined && !isNewSince(context, record, unseenAt) && disruptive(steps).length > 0)
+      throw new CksError(
+        "CKS_NOT_APPROVED",
+        `The preview could not show this plan, since an input was not known yet, and it disrupts nodes: ${describe(disruptive(steps))}.`,
+        "Run `pulumi up` again: its preview will show the plan.",
+      );
+    checkApproval(context, steps, record);
+    return [];
+  } catch (error) {
+    return [problemOf(error)];
+  }
+}
+
+function checkApproval(context: Context, steps: readonly Step[], record: ClusterReply | undefined): void {
+  const folder = approvedFolder(context);
+  if (folder === undefined || steps.length === 0) return;
+  const approved = readPlanFile(folder, context.reporter.urn);
+  const refuse = (why: string): CksError =>
+    new CksError("CKS_NOT_APPROVED", why, "Preview again, and have the new plan approved.");
+  const sameCluster =
+    approved.clusterId === undefined
+      ? isNewSince(context, record, Date.parse(approved.madeAt ?? ""))
+      : approved.clusterId === record?.id;
+  if (!sameCluster)
+    throw refuse(
+      approved.status === "unknown"
+        ? "The approved plan was not known, so it covers only a new cluster."
+        : "The approved plan is for another cluster.",
+    );
+  const extra = approved.status === "unknown" ? [] : unapproved(steps, approved);
+  if (extra.length > 0) throw refuse(`These steps are not in the approved plan: ${describe(extra)}.`);
+}
+
+export interface Reviewed {
+  plan?: Plan;
+  spec?: Spec;
+  record?: ClusterReply;
+  unknown: boolean;
+  text: string[];
+  warnings: string[];
+  refusals: string[];
+}
+
+/** Writes the plan for reviewers, if CKS_PLAN_DIR asks for it. A refused plan approves no step. */
+export function publish(context: Context, { plan, spec, record, unknown, text, warnings, refusals }: Reviewed): void {
+  const { workspace, reporter } = context;
+  const folder = unquote(workspace.runtime.env.CKS_PLAN_DIR);
+  const approved = approvedFolder(context);
+  // `up` checks too, and must not write over the plan that it is held to.
+  if (folder === undefined || (approved !== undefined && resolve(approved) === resolve(folder))) return;
+  const status = refusals.length > 0 ? "refused" : unknown ? "unknown" : "planned";
+  const clusterId = unknown ? undefined : record?.id;
+  const { stack, resource } = workspace.holder(reporter.urn);
+  const clean = (lines: readonly string[]): string[] =>
+    lines.flatMap((line) => reporter.redact(line).split("\n")).map(printable);
+  writePlanFiles(
+    folder,
+    {
+      ...{ formatVersion: PLAN_FORMAT, urn: reporter.urn, status, clusterId },
+      madeAt: clusterId === undefined ? new Date(workspace.runtime.clock.now()).toISOString() : undefined,
+      offerings: Object.fromEntries(spec?.pools.map(({ role, offering }) => [role, offering.id]) ?? []),
+      existing: plan?.bound.existing ?? [],
+      steps: status === "planned" ? (plan?.bound.steps ?? []) : [],
+    },
+    toMarkdown(`${resource} in ${stack}`, { Refused: clean(refusals), Plan: clean(text), Warnings: clean(warnings) }),
+  );
+}

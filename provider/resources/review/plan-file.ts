@@ -1,0 +1,61 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { parseJson } from "../../io/channel";
+import { digest } from "../../io/digest";
+import { readUserFile } from "../../io/user-files";
+import { CksError } from "../../model/errors";
+import type { Step } from "../../model/steps";
+
+/** Users keep approved plans: a change needs a new number and a reader for the old one. */
+export const PLAN_FORMAT = 1;
+
+const planFile = z.object({
+  formatVersion: z.literal(PLAN_FORMAT),
+  urn: z.string(),
+  status: z.enum(["planned", "unknown", "refused"]),
+  /** Absent for a cluster that did not exist, or whose id was not known. */
+  clusterId: z.string().optional(),
+  /** Only where there is no `clusterId`: a cluster is new if it is younger than this. */
+  madeAt: z.iso.datetime().optional(),
+  /** The id of each pool's declared offering, by role. */
+  offerings: z.record(z.string(), z.string()),
+  existing: z.array(z.string()),
+  steps: z.array(z.looseObject({ action: z.string() })).transform((steps) => steps as Step[]),
+});
+export type PlanFile = z.output<typeof planFile>;
+
+export function planPath(folder: string, urn: string): string {
+  const parts = urn.replace(/^urn:pulumi:/, "").split("::");
+  return join(folder, `${parts[0]}.${parts.at(-1)}`.replace(/[^\w.-]/g, "_").slice(0, 100) + `.${digest(urn, 8)}`);
+}
+
+export function writePlanFiles(folder: string, plan: PlanFile, markdown: string): void {
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(`${planPath(folder, plan.urn)}.json`, `${JSON.stringify(plan, undefined, 2)}\n`);
+  writeFileSync(`${planPath(folder, plan.urn)}.md`, markdown);
+}
+
+export function readPlanFile(folder: string, urn: string): PlanFile {
+  const path = `${planPath(folder, urn)}.json`;
+  const refuse = (why: string): CksError => new CksError("CKS_NOT_APPROVED", `The approved plan ${path} ${why}.`);
+  if (!existsSync(path)) throw refuse("does not exist. Write it with CKS_PLAN_DIR and `pulumi preview`");
+  const content = parseJson(readUserFile(path, path));
+  const version = z.object({ formatVersion: z.number() }).safeParse(content).data?.formatVersion;
+  if (version !== undefined && version !== PLAN_FORMAT)
+    throw refuse(`has format ${version}, which this version of pulumi-cks does not read`);
+  const plan = planFile.safeParse(content).data;
+  if (plan === undefined) throw refuse("is not a plan file, or has been damaged");
+  if (plan.urn !== urn) throw refuse("is for another resource");
+  return plan;
+}
+
+/** For a pull request. Names go in a code block, whose fence is longer than any run of backticks in them. */
+export function toMarkdown(title: string, sections: Record<string, readonly string[]>): string {
+  const blocks = Object.entries(sections).flatMap(([heading, lines]) => {
+    const longest = (lines.join("").match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+    const fence = "`".repeat(longest + 1);
+    return lines.length === 0 ? [] : [`**${heading}**`, [`${fence}text`, ...lines, fence].join("\n")];
+  });
+  return `${[`### ${title.replace(/[^\w /.:-]/g, "_")}`, ...(blocks.length > 0 ? blocks : ["No changes."])].join("\n\n")}\n`;
+}

@@ -1,0 +1,24 @@
+import type { RunCommand } from "../evacuate/command";
+import type { OpenGuest } from "../guest/guest";
+import type { Clock } from "../io/clock";
+import type { Send } from "../io/http";
+import type { UnseenPlans } from "../io/unseen-plans";
+import type { Environment } from "../io/user-files";
+
+export interface Engine {
+  /** A `progress` message shows on the resource's row and is then replaced. */
+  log(urn: string, kind: "progress" | "info" | "warning", message: string): Promise<void>;
+  isAlive(): Promise<boolean>;
+  cancelled(): boolean;
+}
+
+/** The provider's whole world, passed in so that scenario tests can run it on virtual time. */
+export interface Runtime {
+  engine: Engine;
+  clock: Clock;
+  env: Environment;
+  send: Send;
+  openGuest: OpenGuest;
+  runCommand: RunCommand;
+  unseenPlans: UnseenPlans;
+}

@@ -1,0 +1,162 @@
+import type { Input } from "@pulumi/pulumi";
+
+/** A length of time, such as `"90s"` or `"1h30m"`. */
+export type Duration = string;
+
+/** A number of nodes, or a percentage such as `"25%"`. */
+export type Amount = number | `${number}%`;
+
+/** Whose cluster it is, and how to reach CloudStack, Kubernetes and the nodes. */
+export interface Access {
+  /** The project that owns the cluster, by name or id. Creation only. */
+  project?: Input<string>;
+  /** The account that owns the cluster, when it is not that of the keys. Needs `domain`. Creation only. */
+  account?: Input<string>;
+  /** The domain of `account`, by name, path or id. Creation only. */
+  domain?: Input<string>;
+  /** How to reach CloudStack. Default: `CLOUDSTACK_API_URL`, `CLOUDSTACK_API_KEY` and `CLOUDSTACK_SECRET_KEY`. */
+  connection?: Input<Connection>;
+  /** How to reach Kubernetes, when the address in CloudStack's kubeconfig will not do. Also applied to `kubeconfig`. */
+  kubernetes?: Input<KubernetesAccess>;
+  /** How to log in to the nodes. Default: `CKS_SSH_PRIVATE_KEY`, `CKS_SSH_PRIVATE_KEY_FILE` or the agent. */
+  ssh?: Input<SshAccess>;
+}
+
+export interface Connection {
+  /** A section of `cloudstack.ini`, `~/.cloudstack.ini` or CloudMonkey's `~/.cmk/config`. */
+  profile?: Input<string>;
+  /** Reads other variables: with `"PROD"`, `PROD_API_URL` or `PROD_CLOUDSTACK_API_URL`, and so on. */
+  envPrefix?: Input<string>;
+  /** The API's URL, which usually ends in `/client/api`. */
+  apiUrl?: Input<string>;
+  /** Needs `apiUrl` and `secretKey`. Kept encrypted in state; keys from the environment are not kept at all. */
+  apiKey?: Input<string>;
+  /** Goes with `apiKey`, and is kept encrypted in state. */
+  secretKey?: Input<string>;
+  /** The certificates to trust for CloudStack, as PEM or a file's path. */
+  ca?: Input<string>;
+  /** Turns off TLS verification for CloudStack, with a warning on every run. Prefer `ca`. */
+  insecure?: Input<boolean>;
+}
+
+export interface KubernetesAccess {
+  /** The API server's URL. */
+  server?: Input<string>;
+  /** An `http`, `https` or `socks5` proxy. Default: `HTTPS_PROXY`. Always secret. */
+  proxyUrl?: Input<string>;
+  /** The name to expect in the API server's certificate. `"kubernetes"` is always in it. */
+  tlsServerName?: Input<string>;
+}
+
+export interface SshAccess {
+  /** Default `"cloud"`. */
+  user?: Input<string>;
+  /** The private half of the cluster's key pair, in OpenSSH or PEM form. Always secret. */
+  privateKey?: Input<string>;
+  /** For an encrypted key. Default: `CKS_SSH_PASSPHRASE`. Always secret. */
+  passphrase?: Input<string>;
+  /** A known_hosts file's text or path. Default: each VM's key is pinned in state when it is first seen. */
+  knownHosts?: Input<string>;
+  /** A jump host, as `[user@]host[:port]`. It is given the same keys. */
+  bastion?: Input<string>;
+}
+
+/** The nodes of one role. */
+export interface PoolSpec {
+  /** The service offering, by name or id. Changing it resizes the nodes by `rollout.method`. */
+  offering: Input<string>;
+  /** The final count, without external nodes. Only workers can change it. Unset: 1 at creation, then left alone. */
+  size?: Input<number>;
+  /** Lets CKS's autoscaler set the number of workers, instead of `size`. */
+  autoscaling?: Input<Autoscaling>;
+  /** Workers to take out, by name or id. With `size` unchanged they are replaced. One that is gone is no error. */
+  remove?: Input<Input<string>[]>;
+  /** A down node that stays is started or rebooted (`"start"`, the default), or only warned of (`"none"`). */
+  repair?: Input<"start" | "none">;
+  /** The nodes' template, by name or id. CloudStack 4.21 and later. Creation only. */
+  template?: Input<string>;
+  /** Affinity groups, by name or id. CloudStack 4.23 and later. Creation only. */
+  affinityGroups?: Input<Input<string>[]>;
+  /** How changes of offering and size are carried out. */
+  rollout?: Input<Rollout>;
+}
+
+export interface Autoscaling {
+  /** The fewest workers, at least 1. */
+  min: Input<number>;
+  /** The most workers, above `min`. */
+  max: Input<number>;
+}
+
+export interface Rollout {
+  /**
+   * How the offering is changed.
+   * - `"auto"` (default): `live` where the node allows it and an SSH key is set, else `restart`.
+   * - `"live"`: grow each running VM, and update its guest and kubelet over SSH. No pod moves.
+   * - `"restart"`: drain, stop, scale and start each node. Needs no SSH.
+   * - `"server"`: CKS grows the whole running pool and records the offering; then each guest is updated.
+   * - `"offline"`: stop the cluster, scale it and start it.
+   */
+  method?: Input<"auto" | "live" | "restart" | "server" | "offline">;
+  /** A number of even batches, or their sizes, such as `[1, "50%", "100%"]`. The last one ends on the target. */
+  batches?: Input<number | Input<Amount>[]>;
+  /** Stops after this batch, counted from 1, with `status: "paused"`. Raise or remove it to go on. */
+  pauseAfterBatch?: Input<number>;
+  /** How many workers may be out at once, down ones included. A percentage is rounded down. Default 1. */
+  maxUnavailable?: Input<Amount>;
+  /** Which pods a drain may evict. The defaults are kubectl's. */
+  drain?: Input<Drain>;
+  /** What moves a node's data away before it is drained, in order. */
+  evacuate?: Input<Input<Evacuation>[]>;
+  /** Removes a worker that will not start through CloudStack's call for external nodes. 4.21 and later. */
+  detachDeadNodes?: Input<boolean>;
+  /** How long each kind of wait may take. */
+  timeouts?: Input<Timeouts>;
+}
+
+export interface Drain {
+  /** Evicts pods with an `emptyDir` volume, whose data is lost. Default false. */
+  deleteEmptyDirData?: Input<boolean>;
+  /** Evicts pods that no controller will bring back. Default false. */
+  deleteUnmanagedPods?: Input<boolean>;
+  /** How long each pod gets to end. Default: the pod's own setting. */
+  gracePeriod?: Input<Duration>;
+}
+
+export type Evacuation =
+  | {
+      /** Moves every shard off the node's OpenSearch pods. */
+      opensearch: Input<OpenSearchEvacuation>;
+    }
+  | {
+      /** A program and its arguments, run without a shell until it exits 0. It gets `CKS_NODE` and `CKS_PHASE`. */
+      command: Input<Input<string>[]>;
+    };
+
+export interface OpenSearchEvacuation {
+  /** OpenSearch's REST address, as seen from where `pulumi` runs. */
+  url: Input<string>;
+  /** The namespace of its pods. */
+  namespace: Input<string>;
+  /** A label selector for its pods, such as `"app=opensearch"`. */
+  selector: Input<string>;
+  /** For basic authentication. */
+  username?: Input<string>;
+  /** Goes with `username`. Always secret. */
+  password?: Input<string>;
+  /** The certificates to trust, as PEM or a file's path. */
+  ca?: Input<string>;
+}
+
+export interface Timeouts {
+  /** One CloudStack job, the cluster's creation included. Default `"1h15m"`. */
+  job?: Input<Duration>;
+  /** One node's drain. Default `"15m"`. */
+  drain?: Input<Duration>;
+  /** A node becoming Ready with its new capacity. Default `"10m"`. */
+  ready?: Input<Duration>;
+  /** The cluster leaving Alert, or another stack letting go of it. Default `"10m"`. */
+  recover?: Input<Duration>;
+  /** One node's evacuation. Default `"2h"`. */
+  evacuate?: Input<Duration>;
+}

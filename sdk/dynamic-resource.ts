@@ -1,0 +1,53 @@
+import * as pulumi from "@pulumi/pulumi";
+import { unseenPlans } from "../provider/io/unseen-plans";
+import type { LastRollout, NodeInfo, Status } from "./outputs";
+import { markSecrets } from "./secrets";
+
+// These tokens and the stub's text are in users' state, and never change.
+const TYPES = {
+  cluster: "pulumi-nodejs:dynamic/cks:Cluster",
+  "node-pool": "pulumi-nodejs:dynamic/cks:NodePool",
+  kubeconfig: "pulumi-nodejs:dynamic/cks:Kubeconfig",
+};
+type Kind = keyof typeof TYPES;
+
+// One line in place of a serialised closure: state holds no code, so every run uses the installed version.
+const stub = (kind: Kind): string =>
+  `exports.handler = () => require("node:module").createRequire(process.cwd() + "/")("pulumi-cks/provider").load("${kind}");`;
+
+export abstract class DynamicResource extends pulumi.CustomResource {
+  protected constructor(kind: Kind, name: string, args: object, opts: pulumi.CustomResourceOptions) {
+    // The provider's methods are not told their URN, and need it to write under the resource's row.
+    const __urn = pulumi.createUrn(name, TYPES[kind], opts.parent).apply((urn) => {
+      // Only the program knows that this is a preview, which starts with a clean slate.
+      if (pulumi.runtime.isDryRun()) unseenPlans.take(urn);
+      return urn;
+    });
+    super(TYPES[kind], name, { ...markSecrets(args), __provider: stub(kind), __urn }, opts);
+  }
+}
+
+/** What a Cluster and a NodePool both report. */
+export abstract class NodeGroup extends DynamicResource {
+  /** The nodes, oldest first: all of a Cluster's, or those of a NodePool's role. */
+  declare readonly nodes: pulumi.Output<NodeInfo[]>;
+  /** How many of `nodes` are Ready in Kubernetes. */
+  declare readonly readyNodes: pulumi.Output<number>;
+  /** The offering on CloudStack's record, on which it builds new nodes. It can lag behind the real ones. */
+  declare readonly recordedOffering: pulumi.Output<string>;
+  /** Each step of the last rollout, with its node, outcome and duration. */
+  declare readonly lastRollout: pulumi.Output<LastRollout>;
+  /** As of the last `up` or `refresh`. */
+  declare readonly status: pulumi.Output<Status>;
+
+  protected constructor(kind: Kind, name: string, args: object, opts: pulumi.CustomResourceOptions) {
+    const outputs = {
+      nodes: undefined,
+      readyNodes: undefined,
+      recordedOffering: undefined,
+      lastRollout: undefined,
+      status: undefined,
+    };
+    super(kind, name, { ...outputs, ...args }, opts);
+  }
+}

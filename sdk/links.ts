@@ -1,0 +1,28 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { Access } from "./args";
+
+/** What a Cluster passes on to its pools. */
+export interface Link {
+  name: string;
+  access: Access;
+  /** The id, as early as it can be known: an adopted cluster has one before the preview. */
+  id: pulumi.Input<string>;
+  state: pulumi.Input<string>;
+  /** The resource that manages each role. */
+  managers: Map<string, string>;
+}
+
+export const links = new WeakMap<object, Link>();
+
+export function accessOf({ project, account, domain, connection, kubernetes, ssh }: Access): Access {
+  return Object.fromEntries(
+    Object.entries({ project, account, domain, connection, kubernetes, ssh }).filter(
+      ([, value]) => value !== undefined,
+    ),
+  );
+}
+
+/** Shown under the resource, without a stack trace. */
+export function refuse(message: string, resource?: pulumi.Resource): never {
+  throw Object.assign(new pulumi.ResourceError(message, resource, true), { stack: message });
+}

@@ -1,0 +1,40 @@
+/** One VM of the cluster. */
+export interface NodeInfo {
+  /** The VM's name. Its Kubernetes Node has the same name in lower case. */
+  name: string;
+  /** The VM's id. */
+  id: string;
+  /** An external node is a worker. */
+  role: "control" | "etcd" | "worker";
+  /** The VM's state in CloudStack, such as `Running` or `Stopped`. */
+  state: string;
+  /** The name of the offering that the VM really has. */
+  offering: string;
+}
+
+/**
+ * - `converged`: the cluster is as declared.
+ * - `paused`: a rollout has stopped at `pauseAfterBatch`.
+ * - `drifted`: `pulumi preview` would show steps.
+ * - `degraded`: a node is not Ready, or the cluster is in Alert or stuck.
+ */
+export type Status = "converged" | "paused" | "drifted" | "degraded";
+
+/** The last run that had something to do. */
+export interface LastRollout {
+  /** How the run ended. */
+  outcome: "succeeded" | "paused" | "failed";
+  /** The plan's steps, in order. */
+  steps: RolloutStep[];
+}
+
+export interface RolloutStep {
+  /** The verb that the preview showed, such as `resize` or `remove`. */
+  action: string;
+  /** The node that it acted on. */
+  node: string;
+  /** A step is skipped when it turns out to be done already. */
+  outcome: "done" | "skipped" | "failed" | "not started";
+  /** From its start to its end or failure. */
+  durationSeconds: number;
+}
