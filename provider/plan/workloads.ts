@@ -59,13 +59,16 @@ function checkBudget(draft: Draft, budget: Budget, pods: readonly Pod[]): void {
       `${blocks}: no other worker could take them. Keep a second worker, or relax the budget.`,
     );
   if (allowed > 0) return;
-  const spent = `${blocks}: it needs ${needed} healthy pods and has ${healthy}`;
+  const spent = `it needs ${needed} healthy pods and has ${healthy}`;
   const ailing = draft.snapshot.pods.filter((pod) => covers(budget, pod) && !pod.ready && !pod.finished);
   const mending =
     grows || draft.snapshot.members.some((member) => member.health !== "up" || member.intent !== undefined);
   if (!mending && ailing.length > 0 && ailing.every((pod) => pod.unreadyMs > 2 * MINUTE))
-    draft.refuse(undefined, `${spent}. Fix ${ailing.map(podName).join(", ")} first.`);
-  else draft.warnings.push(`${spent}. The drain will wait for its other pods to come back.`);
+    draft.refuse(undefined, `${blocks}: ${spent}. Fix ${ailing.map(podName).join(", ")} first.`);
+  else
+    draft.warnings.push(
+      `The disruption budget ${podName(budget)} has no room now: ${spent}. A drain will wait for the others.`,
+    );
 }
 
 /** Warns when the workers that remain, at the end or while some restart, cannot hold what the pods request. */

@@ -1,5 +1,6 @@
 import type { RolloutEvent } from "../execute/events";
 import { execute } from "../execute/executor";
+import { formatDuration } from "../model/duration";
 import { CksError, hasCode } from "../model/errors";
 import type { BoundPlan } from "../model/steps";
 import { title } from "../plan/render";
@@ -43,6 +44,7 @@ export class Application {
     try {
       await work();
       entry.outcome = "done";
+      this.target.session.context.reporter.log("progress", `${action}: done in ${formatDuration(clock.now() - began)}`);
     } finally {
       entry.durationSeconds = seconds(clock.now() - began);
     }

@@ -45,7 +45,8 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_value")
     return `must be one of ${issue.values.map((value) => JSON.stringify(value)).join(", ")}`;
   if (issue.code !== "invalid_type") return undefined;
-  return `must be ${{ boolean: "true or false", array: "a list", string: "a string" }[issue.expected as string] ?? "an object"}`;
+  const kinds: Record<string, string> = { boolean: "true or false", array: "a list", string: "a string" };
+  return `must be ${kinds[issue.expected] ?? "an object"}`;
 }
 
 export function parseInputs<Args>(schema: z.ZodType<Args>, properties: Properties): Parsed<Args> {

@@ -82,13 +82,14 @@ export interface RunningProcess {
   pid: number;
   parent: number;
   started: string;
+  command: string;
 }
 
 function runningProcesses(): RunningProcess[] {
-  const table = execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,lstart="], { encoding: "utf8" });
-  return [...table.matchAll(/^ *(\d+) +(\d+) +(\S+) +(.+)$/gm)]
+  const table = execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,lstart=,args="], { encoding: "utf8" });
+  return [...table.matchAll(/^ *(\d+) +(\d+) +(\S+) +(.+? \d{4}) +(.*)$/gm)]
     .filter(([, , , state]) => !state!.startsWith("Z"))
-    .map(([, pid, parent, , started]) => ({ pid: Number(pid), parent: Number(parent), started: started! }));
+    .map(([, pid, parent, , started, command]) => ({ pid: Number(pid), parent: Number(parent), started, command }));
 }
 
 function descendants(pid: number, all: RunningProcess[]): RunningProcess[] {

@@ -90,6 +90,26 @@ export class World {
     return calls.filter((call) => name === undefined || call.name === name);
   }
 
+  /** A `command` hook, and the check that it ran before every eviction and that each node was restored. */
+  watchEvacuations() {
+    const since = this.now;
+    const runs: { node: string; phase: string; at: number }[] = [];
+    this.runCommand = async (_argv, env) => {
+      runs.push({ node: env.CKS_NODE, phase: env.CKS_PHASE, at: this.now });
+      return { succeeded: true, said: "" };
+    };
+    const phaseOf = (node: string, at: number) =>
+      runs.findLast((run) => run.node === node && run.phase !== "down" && run.at <= at)?.phase;
+    const assertHeld = () => {
+      this.sandbox.history.events.forEach((event, at) => {
+        if (at >= since && event.kind === "pod" && event.how === "evicted" && event.actor === "client")
+          assert.equal(phaseOf(event.node, at), "evacuate", `${event.node} was drained first`);
+      });
+      for (const { node } of runs) assert.notEqual(phaseOf(node, Infinity), "evacuate", `${node} was not restored`);
+    };
+    return { evacuate: [{ command: ["move-data"] }], runs, assertHeld };
+  }
+
   /** A program with a NodePool of the cluster in focus. */
   pool(args: object, name?: string): Declaration[] {
     return nodePool({ cluster: this.id, offering: "cks-2x4", ...args }, name);

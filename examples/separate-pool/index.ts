@@ -1,0 +1,26 @@
+import * as pulumi from "@pulumi/pulumi";
+import * as cks from "pulumi-cks";
+
+// Try `pulumi config set offering cks-4x8` and `pulumi config set size 3`, then `pulumi preview`.
+const config = new pulumi.Config();
+
+const cluster = new cks.Cluster("prod", {
+  zone: "zone-1",
+  kubernetesVersion: "1.33.1",
+  keypair: "ops",
+  controlPlane: { offering: "cks-2x4" },
+  initialWorkers: { offering: "cks-2x4", size: 4 },
+  // So that `pulumi destroy` can clean up. Leave it on in production.
+  deletionProtection: false,
+});
+
+const workers = new cks.NodePool("workers", {
+  cluster,
+  offering: config.get("offering") ?? "cks-2x4",
+  size: config.getNumber("size") ?? 4,
+});
+
+export const clusterId = cluster.id;
+export const kubeconfig = cluster.kubeconfig;
+export const readyWorkers = workers.readyNodes;
+export const status = workers.status;
