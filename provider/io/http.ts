@@ -1,9 +1,10 @@
 import http from "node:http";
 import https from "node:https";
-import { getProxyForUrl } from "proxy-from-env";
-import { formatDuration, MINUTE } from "../model/duration";
+import { checkServerIdentity } from "node:tls";
+import { formatDuration, MINUTE, SECOND } from "../model/duration";
 import { CksError, NoAnswer } from "../model/errors";
 import { LIMITS } from "../model/limits";
+import { hostnameOf, parseProxy, proxyAgent, proxyFor } from "./proxies";
 
 export interface Tls {
   ca?: string;
@@ -38,66 +39,97 @@ const agents = new Map<string, Promise<http.Agent>>();
 
 export const sendOverNetwork: Send = async (request) => {
   const url = new URL(request.url);
-  const { insecure, ...tls } = request.tls ?? {};
+  const proxyUrl = request.proxyUrl ?? proxyFor(url, process.env);
+  const proxy = proxyUrl === undefined ? undefined : parseProxy(proxyUrl);
+  const peer = proxy ? `${url.host} through the proxy ${proxy.host}` : url.host;
   const timeoutMs = request.timeoutMs ?? MINUTE;
-  const options: https.RequestOptions = {
-    ...tls,
-    // Stated either way, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn verification off unseen.
-    rejectUnauthorized: insecure !== true,
-    method: request.method,
-    headers: { ...request.headers, "content-length": Buffer.byteLength(request.body ?? "") },
-    agent: await agentFor(url.protocol, request.proxyUrl ?? getProxyForUrl(request.url)),
-  };
+  const options = await optionsFor(request, url, proxy);
   return new Promise((resolve, reject) => {
     const fail = (error: NodeJS.ErrnoException): void => {
       clearTimeout(deadline);
-      reject(explain(error, url.host));
+      reject(explain(error, peer));
       outgoing.destroy();
     };
     const outgoing = (url.protocol === "https:" ? https : http).request(url, options, (incoming) => {
+      if (proxy && incoming.statusCode === 407) return fail(proxyRefusal(407, peer));
       readBody(incoming, url.host).then((body) => {
         clearTimeout(deadline);
         resolve({ status: incoming.statusCode ?? 0, headers: incoming.headers as Record<string, string>, body });
       }, fail);
     });
     const deadline = setTimeout(() => fail(new Error(`silent for ${formatDuration(timeoutMs)}`)), timeoutMs);
+    // The agent would pass off the proxy's refusal of a tunnel as the server's own reply.
+    outgoing.on("proxyConnect", ({ statusCode }: { statusCode: number }) => {
+      if (statusCode !== 200) fail(proxyRefusal(statusCode, peer));
+    });
     outgoing.on("error", fail).end(request.body);
   });
 };
 
+/** The pause that a reply asks for, if it gives one in seconds. */
+export function retryAfterMs({ headers }: HttpResponse): number {
+  return Number(headers["retry-after"]) * SECOND || 0;
+}
+
+async function optionsFor(request: HttpRequest, url: URL, proxy: URL | undefined): Promise<https.RequestOptions> {
+  const { insecure, ...tls } = request.tls ?? {};
+  return {
+    ...tls,
+    // Stated either way, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn verification off unseen.
+    rejectUnauthorized: insecure !== true,
+    // In a tunnel to an IP address, Node would compare the certificate with the proxy's name or with "localhost".
+    ...(proxy && {
+      checkServerIdentity: (_name, cert) => checkServerIdentity(tls.servername ?? hostnameOf(url), cert),
+    }),
+    method: request.method,
+    headers: { ...request.headers, "content-length": Buffer.byteLength(request.body ?? "") },
+    agent: await agentFor(url.protocol === "https:", proxy),
+  };
+}
+
+function agentFor(secure: boolean, proxy: URL | undefined): Promise<http.Agent> {
+  const key = `${secure} ${proxy?.href}`;
+  const agent =
+    agents.get(key) ??
+    (proxy ? proxyAgent(proxy, secure) : Promise.resolve(new (secure ? https : http).Agent({ keepAlive: true })));
+  agents.set(key, agent);
+  return agent;
+}
+
 async function readBody(incoming: http.IncomingMessage, host: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of incoming as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
+  const checkSize = (bytes: number): void => {
     if (bytes > LIMITS.replyBytes)
       throw new CksError(
         "CKS_LIMIT",
         `A reply from ${host} is over the limit of ${LIMITS.replyBytes / 1024 / 1024} MiB.`,
       );
+  };
+  checkSize(Number(incoming.headers["content-length"]));
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of incoming as AsyncIterable<Buffer>) {
+    checkSize((bytes += chunk.length));
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
 }
 
-function explain(error: NodeJS.ErrnoException, host: string): CksError {
+function proxyRefusal(status: number, peer: string): CksError {
+  const what = `Cannot reach ${peer}: the proxy answered with HTTP ${status}.`;
+  if (status === 407) return new CksError("CKS_CREDENTIALS", what, "Check the user and password in the proxy's URL.");
+  // Any other status may only mean that the server behind it is down.
+  return new NoAnswer(what);
+}
+
+function explain(error: NodeJS.ErrnoException, peer: string): CksError {
   if (error instanceof CksError) return error;
-  if (UNTRUSTED.test(error.code ?? ""))
-    return new CksError("CKS_TLS", `The certificate of ${host} is not trusted: ${error.message}.`);
-  return new NoAnswer(`No answer from ${host} (${error.code ?? error.message}).`);
-}
-
-function agentFor(protocol: string, proxyUrl: string): Promise<http.Agent> {
-  const key = `${protocol} ${proxyUrl}`;
-  const agent = agents.get(key) ?? makeAgent(protocol === "https:", proxyUrl);
-  agents.set(key, agent);
-  return agent;
-}
-
-async function makeAgent(secure: boolean, proxyUrl: string): Promise<http.Agent> {
-  const options = { keepAlive: true };
-  if (proxyUrl === "") return new (secure ? https : http).Agent(options);
-  if (proxyUrl.startsWith("socks")) return new (await import("socks-proxy-agent")).SocksProxyAgent(proxyUrl, options);
-  if (secure) return new (await import("https-proxy-agent")).HttpsProxyAgent(proxyUrl, options);
-  return new (await import("http-proxy-agent")).HttpProxyAgent(proxyUrl, options);
+  const code = error.code ?? "";
+  // An alert is the server's verdict on our certificate, and no CA of ours would change it.
+  if (/ALERT.*(CERT|UNKNOWN_CA)/.test(code))
+    return new CksError("CKS_CREDENTIALS", `${peer} wants a client certificate that it trusts (${code}).`);
+  if (UNTRUSTED.test(code))
+    return new CksError("CKS_TLS", `The certificate of ${peer} is not trusted: ${error.message}.`);
+  if (/wrong version number/.test(error.message))
+    return new CksError("CKS_API_ERROR", `${peer} does not speak TLS. Check the URL's scheme and port.`);
+  return new NoAnswer(`No answer from ${peer} (${error.code ?? error.message}).`);
 }

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -61,6 +62,24 @@ export function readCertificates(pemOrPath: string, what: string, env: Environme
   const text = pemOrPath.includes("-----BEGIN")
     ? pemOrPath
     : readUserFile(expandHome(pemOrPath, env), `The file named by ${what}`);
-  if (!text.includes("CERTIFICATE-----")) throw new CksError("CKS_CREDENTIALS", `${what} holds no PEM certificate.`);
-  return tidyPem(text);
+  const count = text.match(/-----BEGIN [A-Z0-9 ]*CERTIFICATE-----/g)?.length ?? 0;
+  if (count === 0)
+    throw new CksError(
+      "CKS_CREDENTIALS",
+      `There is no PEM certificate in ${what}. For a DER file, use \`openssl x509 -inform der\`.`,
+    );
+  const blocks = tidyPem(text).match(/-----BEGIN [A-Z0-9 ]*CERTIFICATE-----[^-]*-----END .*\n/g) ?? [];
+  // Node skips what it cannot parse, and the server would get the blame.
+  if (blocks.length !== count || !blocks.every(isCertificate))
+    throw new CksError("CKS_CREDENTIALS", `A certificate in ${what} is cut short or damaged.`);
+  return blocks.join("");
+}
+
+function isCertificate(pem: string): boolean {
+  try {
+    new X509Certificate(pem);
+    return true;
+  } catch {
+    return false;
+  }
 }
