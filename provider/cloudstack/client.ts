@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Channel, parseJson, retryRead } from "../io/channel";
-import type { HttpResponse } from "../io/http";
+import { type HttpResponse, retryAfterMs } from "../io/http";
 import { MINUTE } from "../model/duration";
 import { CksError, hasCode, NoAnswer } from "../model/errors";
 import { LIMITS } from "../model/limits";
@@ -48,7 +48,7 @@ export class CloudStackClient {
   ) {}
 
   async read<T>(command: string, parameters: Parameters, schema: z.ZodType<T>): Promise<T> {
-    const key = JSON.stringify([this.credentials.apiUrl, this.credentials.apiKey, command, parameters]);
+    const key = JSON.stringify([this.credentials, command, parameters]);
     const reply = await this.channel.remember(key, () =>
       retryRead(this.channel, () => this.#send(command, parameters)),
     );
@@ -61,7 +61,7 @@ export class CloudStackClient {
     parameters: Parameters,
     item: z.ZodType<T>,
   ): Promise<T[]> {
-    const schema = z.looseObject({ count: z.number().default(0) });
+    const schema = z.looseObject({ count: z.coerce.number().default(0) });
     const found = new Map<string, T>();
     const pagesize = this.#pageSize;
     for (let page = 1; page <= LIMITS.pages; page++) {
@@ -79,6 +79,7 @@ export class CloudStackClient {
           "CKS_LIMIT",
           `${command} has ${reply.count} results, over the limit of ${LIMITS.listedItems}.`,
         );
+      if (reply.count > LIMITS.pages * pagesize) break;
       const items = parseReply(command, z.array(item), reply[arrayKey] ?? []);
       const before = found.size;
       for (const entry of items) found.set(entry.id, entry);
@@ -114,14 +115,15 @@ export class CloudStackClient {
       return unwrap(command, response, apiUrl);
     } catch (error) {
       if (hasCode(error, "CKS_TLS")) error.add("Give the issuer's certificate as connection.ca.");
-      if (hasCode(error, "CKS_CREDENTIALS"))
+      if (error instanceof Rejection && error.status === 401)
         error.add(`Check the keys in ${where}, the role of their user, and this machine's clock.`);
       throw error;
     }
   }
 }
 
-function unwrap(command: string, { status, body }: HttpResponse, apiUrl: string): Reply {
+function unwrap(command: string, response: HttpResponse, apiUrl: string): Reply {
+  const { status, body } = response;
   const [reply] = Object.values(envelope.safeParse(parseJson(body)).data ?? {});
   const error = refusal.safeParse(reply).data;
   if (error && !TRY_AGAIN.includes(error.errorcode)) throw new Rejection(command, error.errorcode, error.errortext);
@@ -134,7 +136,7 @@ function unwrap(command: string, { status, body }: HttpResponse, apiUrl: string)
   const what = `${apiUrl} answered ${command} with HTTP ${status} and ${body === "" ? "an empty body" : "a page that is not CloudStack's"}.`;
   if (status >= 300 && status < 500 && status !== 408 && status !== 429)
     throw new CksError("CKS_API_ERROR", what, "The API's URL usually ends in /client/api.");
-  throw new NoAnswer(what);
+  throw new NoAnswer(what, retryAfterMs(response));
 }
 
 function parseReply<T>(command: string, schema: z.ZodType<T>, reply: unknown): T {

@@ -15,6 +15,8 @@ export interface Source {
 
 const TERRAFORM = ["API_URL", "API_KEY", "SECRET_KEY"] as const;
 const CS = ["ENDPOINT", "KEY", "SECRET"] as const;
+const CS_KEYS = ["endpoint", "key", "secret"] as const;
+const CLOUDMONKEY_KEYS = ["url", "apikey", "secretkey"] as const;
 
 /** With a prefix such as PROD, both PROD_API_URL and PROD_CLOUDSTACK_API_URL are read. */
 export function environmentSources(env: Environment, envPrefix: string | undefined): Source[] {
@@ -45,26 +47,31 @@ export function profileSource(env: Environment, profile: string | undefined): So
   const usual = [resolve("cloudstack.ini"), "~/.cloudstack.ini", "~/.cmk/config"].map((path) => expandHome(path, env));
   const wanted = profile ?? unquote(env.CLOUDSTACK_REGION);
   const seen: string[] = [];
+  const sought = new Set<string>();
   // A file that was asked for must be the one used, or a slip in it would send us to another cloud.
   for (const path of named === undefined ? usual.filter(existsSync) : [expandHome(named, env)]) {
-    const ini = readIni(path);
-    const source = sourceIn(ini, path, wanted ?? ini.get("")?.profile ?? "cloudstack");
+    // The variable may hold the file's text, and not its path.
+    const ini = readIni(path, named === undefined ? path : "The file named by CLOUDSTACK_CONFIG");
+    const name = wanted ?? ini.get("")?.profile ?? "cloudstack";
+    const source = sourceIn(ini, path, name);
     if (source) return source;
+    sought.add(name);
     seen.push(`${path} has ${[...ini.keys()].filter(Boolean).join(", ") || "no section"}`);
   }
   if (wanted === undefined && seen.length === 0) return undefined;
   const found = seen.join("; ") || "there is no cloudstack.ini, ~/.cloudstack.ini or ~/.cmk/config";
   throw new CksError(
     "CKS_CREDENTIALS",
-    `No CloudStack profile is named "${wanted ?? "cloudstack"}": ${found}. Choose one with connection.profile.`,
+    `No CloudStack profile is named "${wanted ?? [...sought].join('" or "')}": ${found}. Choose one with connection.profile.`,
   );
 }
 
 function sourceIn(ini: Ini, path: string, profile: string): Source | undefined {
-  const section = ini.get(profile) ?? [...ini].find(([name]) => name.toLowerCase() === profile.toLowerCase())?.[1];
-  if (section === undefined) return undefined;
-  const labels =
-    "url" in section ? (["url", "apikey", "secretkey"] as const) : (["endpoint", "key", "secret"] as const);
+  const own = ini.get(profile) ?? [...ini].find(([name]) => name.toLowerCase() === profile.toLowerCase())?.[1];
+  if (own === undefined) return undefined;
+  // Python, and so `cs`, lets every section inherit from this one.
+  const section = { ...ini.get("DEFAULT"), ...own };
+  const labels = CLOUDMONKEY_KEYS.some((label) => label in section) ? CLOUDMONKEY_KEYS : CS_KEYS;
   const unverified = readBoolean(section.dangerous_no_tls_verify) === true;
   return {
     where: `[${profile}] of ${path}`,

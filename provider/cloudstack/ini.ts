@@ -5,10 +5,10 @@ import { CksError } from "../model/errors";
 export type Ini = Map<string, Record<string, string>>;
 
 // Written here because INI libraries know neither Python's `key: value` nor section names with dots.
-export function readIni(path: string): Ini {
+export function readIni(path: string, what: string): Ini {
   const sections: Ini = new Map();
   let section = "";
-  for (const [index, raw] of readUserFile(path, path).split("\n").entries()) {
+  for (const [index, raw] of readUserFile(path, what).split("\n").entries()) {
     const line = raw.replace(/(^|\s)[#;].*$/, "").trim();
     const heading = /^\[(.*)\]$/.exec(line);
     const setting = /^([^=:]+)[=:](.*)$/.exec(line);

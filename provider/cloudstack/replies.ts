@@ -2,7 +2,8 @@ import { z } from "zod";
 
 // Only the fields that we use. Others, new ones included, are dropped.
 const text = z.string().optional();
-const flag = z.boolean().default(false);
+const yesOrNo = z.union([z.boolean(), z.stringbool()]);
+const flag = yesOrNo.default(false);
 const amount = z.coerce.number().default(0);
 const time = z
   .string()
@@ -14,10 +15,10 @@ export const namedReply = z.object({ id: z.string(), name: z.string() });
 export const capabilitiesReply = z.object({
   capability: z.object({
     cloudstackversion: z.string().regex(/^\d+\.\d+\.\d+/),
-    kubernetesserviceenabled: z.boolean().optional(),
-    kubernetesclusterexperimentalfeaturesenabled: z.boolean().optional(),
+    kubernetesserviceenabled: yesOrNo.optional(),
+    kubernetesclusterexperimentalfeaturesenabled: yesOrNo.optional(),
     allowuserexpungerecovervm: flag,
-    dynamicscalingenabled: z.boolean().optional(),
+    dynamicscalingenabled: yesOrNo.optional(),
   }),
 });
 
@@ -139,7 +140,7 @@ export const pendingJobReply = z
   .transform(({ jobid, jobinstanceid }) => ({ id: jobid, subject: jobinstanceid }));
 
 export const jobReply = z.object({
-  jobstatus: z.number(),
+  jobstatus: z.coerce.number(),
   // After a restart of the management server this is plain text, or missing.
   jobresult: z.union([z.string(), z.object({ errortext: text })]).optional(),
 });
