@@ -178,7 +178,8 @@ export class Kubernetes {
   async #compareAndSwap(what: string, attempt: (apis: Apis) => Promise<void>): Promise<void> {
     for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
       try {
-        return await this.#retry(attempt);
+        // What was deleted between the read and the patch needs no patch.
+        return await this.#find(attempt);
       } catch (error) {
         // Controllers touch a Node just after it is cordoned, so a conflict is routine.
         if (!isRefusal(error, 409)) throw error;
@@ -201,8 +202,9 @@ export class Kubernetes {
     return this.channel.remember(`${this.endpoint.server} ${this.endpoint.tls.cert} ${what}`, async () => {
       const all: T[] = [];
       let token: string | undefined;
-      for (let page = 0; page < LIMITS.pages && all.length <= LIMITS.listedItems; page++) {
+      for (let page = 0; page < LIMITS.pages; page++) {
         const reply = await this.#retry((apis) => fetch(apis, { limit: PAGE_SIZE, _continue: token }));
+        if (all.length + reply.items.length + (reply.metadata?.remainingItemCount ?? 0) > LIMITS.listedItems) break;
         for (const item of reply.items) all.push(convert(item));
         token = reply.metadata?._continue;
         if (!token) return all;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Channel, parseJson } from "../io/channel";
-import type { HttpResponse } from "../io/http";
+import { type HttpResponse, retryAfterMs } from "../io/http";
 import { SECOND } from "../model/duration";
 import { CksError, hasCode, NoAnswer } from "../model/errors";
 import type { Endpoint } from "./kubeconfig";
@@ -27,7 +27,8 @@ export interface Apis {
 }
 
 const failure = z.object({
-  message: z.string(),
+  kind: z.literal("Status"),
+  message: z.string().default("no reason given"),
   details: z.object({ causes: z.array(z.object({ message: z.string().optional() })).optional() }).optional(),
 });
 
@@ -45,7 +46,7 @@ export async function connect({ server, tls, proxyUrl }: Endpoint, channel: Chan
     const response = await channel
       .send({ url: request.getUrl(), method, headers, body, tls, proxyUrl, timeoutMs: 30 * SECOND })
       .catch(addTlsHint);
-    checkStatus(response, server);
+    checkStatus(response, server, request.getUrl().endsWith("/eviction"));
     return new library.ResponseContext(
       response.status,
       { "content-type": "application/json" },
@@ -71,18 +72,16 @@ function addTlsHint(error: unknown): never {
   throw error;
 }
 
-function checkStatus({ status, body, headers }: HttpResponse, server: string): void {
+function checkStatus(response: HttpResponse, server: string, isEviction: boolean): void {
+  const { status, body } = response;
   if (status < 300 && /^\s*\{/.test(body)) return;
   const said = failure.safeParse(parseJson(body)).data;
-  const text = [said?.message, ...(said?.details?.causes ?? []).map((cause) => cause.message)]
-    .filter(Boolean)
-    .join(" ");
+  // A gateway's 404 must not pass for "the Node is gone".
+  if (said === undefined)
+    throw new NoAnswer(`${server} answered with HTTP ${status}, and not as Kubernetes does.`, retryAfterMs(response));
+  const text = [said.message, ...(said.details?.causes ?? []).map((cause) => cause.message)].filter(Boolean).join(" ");
   // An eviction's 429 and 500 are verdicts on the pod, not signs of load.
-  const aboutBudget = /disruption ?budget/i.test(text);
-  if (aboutBudget || (status >= 400 && status < 500 && status !== 429))
-    throw new Refusal(status, text || "no reason given");
-  throw new NoAnswer(
-    `${server} answered with HTTP ${status}: ${text || "not a Kubernetes reply"}.`,
-    Number(headers["retry-after"] ?? 0) * SECOND || 0,
-  );
+  const verdict = isEviction && [429, 500].includes(status) && /disruption ?budget/i.test(text);
+  if (verdict || (status >= 400 && status < 500 && status !== 429)) throw new Refusal(status, text);
+  throw new NoAnswer(`${server} answered with HTTP ${status}: ${text}.`, retryAfterMs(response));
 }

@@ -16,8 +16,8 @@ export interface Endpoint {
 }
 
 const cluster = z.looseObject({
-  server: z.string(),
-  "certificate-authority-data": z.string(),
+  server: z.url(),
+  "certificate-authority-data": z.string().min(1),
   "proxy-url": z.string().optional(),
   "tls-server-name": z.string().optional(),
 });

@@ -3,22 +3,14 @@ import type { Budget, KubeNode, Pod, Resources } from "../model/snapshot";
 import type { k8s } from "./library";
 
 const SERVER_RESIZE_MARKS = ["cloudstack.apache.org/cks-live-resize", "cloudstack.apache.org/cks-live-resize-pending"];
-const DECIMAL: Record<string, number> = {
-  n: 1e-9,
-  u: 1e-6,
-  m: 1e-3,
-  k: 1e3,
-  M: 1e6,
-  G: 1e9,
-  T: 1e12,
-  P: 1e15,
-  E: 1e18,
-};
+const EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 
 /** The unit varies with the figure: 16000000 kB reads as 15625Mi. */
 export function parseQuantity(quantity = "0"): number {
   const [, digits, prefix = "", binary] = /^(.*?)([numkKMGTPE]?)(i?)$/.exec(quantity) ?? [];
-  return Number(digits) * (binary ? 1024 ** ("KMGTPE".indexOf(prefix) + 1) : (DECIMAL[prefix] ?? 1));
+  if (binary) return Number(digits) * 1024 ** ("KMGTPE".indexOf(prefix) + 1);
+  // Parsed and not multiplied, since 700 * 0.001 is not 0.7.
+  return Number(prefix ? `${digits}e${EXPONENTS[prefix]}` : digits);
 }
 
 function toResources(...lists: (Record<string, string> | undefined)[]): Resources {

@@ -1,0 +1,59 @@
+import assert from "node:assert/strict";
+import { parseQuantity, toBudget, toNode, toPod } from "../../../provider/kubernetes/objects";
+
+describe("Kubernetes objects", () => {
+  for (const [quantity, value] of Object.entries({
+    "4": 4,
+    "0.5": 0.5,
+    "700m": 0.7,
+    "250000u": 0.25,
+    "5n": 5e-9,
+    "2k": 2000,
+    "129M": 129e6,
+    "1E": 1e18,
+    "129e6": 129e6,
+    "1E3": 1000,
+    "16000000Ki": 16_384_000_000,
+    "15625Mi": 16_384_000_000,
+    "1.5Gi": 1_610_612_736,
+  }))
+    it(`reads the quantity ${quantity}`, () => assert.equal(parseQuantity(quantity), value));
+
+  it("reads a Node that has only just registered", () => {
+    const { ready, cordon, capacity, bootId } = toNode({ metadata: { name: "a" } });
+    assert.deepEqual([ready, cordon, capacity, bootId], [false, "none", { cpus: 0, memoryKb: 0 }, undefined]);
+  });
+
+  it("counts a Node as reserved only for a hard taint that Kubernetes did not set", () => {
+    const reserved = (key, effect) => toNode({ spec: { taints: [{ key, effect }] } }).reserved;
+    assert.equal(reserved("gpu", "NoSchedule"), true);
+    assert.equal(reserved("gpu", "PreferNoSchedule"), false);
+    assert.equal(reserved("node.kubernetes.io/unschedulable", "NoSchedule"), false);
+  });
+
+  it("adds up a pod's requests, and times its unreadiness", () => {
+    const container = { name: "c", resources: { requests: { cpu: "250m", memory: "1Mi" } } };
+    const pod = toPod(
+      { metadata: { creationTimestamp: new Date(1000) }, spec: { containers: [container, container, { name: "d" }] } },
+      5000,
+    );
+    assert.deepEqual([pod.requests, pod.unreadyMs], [{ cpus: 0.5, memoryKb: 2048 }, 4000]);
+  });
+
+  it("does not believe a budget's status from before its last edit", () => {
+    const status = {
+      observedGeneration: 1,
+      disruptionsAllowed: 1,
+      expectedPods: 4,
+      currentHealthy: 3,
+      desiredHealthy: 2,
+    };
+    assert.deepEqual(toBudget({ metadata: { generation: 1 }, status }).status, {
+      allowed: 1,
+      expected: 4,
+      healthy: 3,
+      needed: 2,
+    });
+    assert.equal(toBudget({ metadata: { generation: 2 }, status }).status, undefined);
+  });
+});
