@@ -3,19 +3,22 @@ import { CksError } from "../model/errors";
 // Constant text only: no name from a user or a server ever reaches a shell.
 const asRoot = (...lines: string[]): string => `sudo -n sh -c '${lines.join("\n")}'`;
 
+// MemTotal comes last, so that a report that was cut short cannot be read as a whole one.
 export const INSPECT = asRoot(
   'echo "cpus $(cat /sys/devices/system/cpu/online)"',
   'echo "block $(cat /sys/devices/system/memory/block_size_bytes)"',
   'echo "blocks $(cat /sys/devices/system/memory/memory*/online | grep -c 1)"',
-  "grep MemTotal /proc/meminfo",
   'echo "kubelet $(systemctl is-active kubelet)"',
   'if grep -qs "policyName.: *.static" /var/lib/kubelet/cpu_manager_state; then echo "policy static"; fi',
+  "grep MemTotal /proc/meminfo",
 );
 
 // The `online` files are safe to write twice, which a memory block's `state` is not. cpu0 has none.
 export const BRING_ONLINE = asRoot(
   "for file in /sys/devices/system/memory/memory*/online /sys/devices/system/cpu/cpu[0-9]*/online; do",
-  '  if [ -e "$file" ] && read -r state < "$file" && [ "$state" = 0 ]; then echo 1 > "$file" || exit 1; fi',
+  '  if [ -e "$file" ] && read -r state < "$file" && [ "$state" = 0 ]; then',
+  '    echo 1 > "$file" || { echo "the kernel refused $file" >&2; exit 1; }',
+  "  fi",
   "done",
 );
 
@@ -37,22 +40,22 @@ export interface GuestReport {
   staticCpuManager: boolean;
 }
 
-export function parseReport(output: string): GuestReport {
-  const field = (pattern: RegExp): string => {
+export function parseReport(output: string, name = "the guest"): GuestReport {
+  const field = (what: string, pattern: RegExp): string => {
     const value = pattern.exec(output)?.[1];
     if (value === undefined)
       throw new CksError(
         "CKS_SSH_FAILED",
-        `The guest's report has no line like ${pattern.source}: ${output.slice(0, 200)}`,
+        `The report of ${name} lacks its ${what}: ${output.slice(0, 200).trim().replace(/\s*\n/g, "; ")}`,
       );
     return value;
   };
-  const blockMb = parseInt(field(/^block ([0-9a-f]+)\s*$/m), 16) / 1024 / 1024;
+  const blockMb = parseInt(field("memory block size", /^block ([0-9a-f]+)\s*$/m), 16) / 1024 / 1024;
   return {
-    cpus: countRanges(field(/^cpus ([\d,-]+)\s*$/m)),
-    onlineMemoryMb: Number(field(/^blocks (\d+)\s*$/m)) * blockMb,
+    cpus: countRanges(field("online CPUs", /^cpus ([\d,-]+)\s*$/m)),
+    onlineMemoryMb: Number(field("online memory blocks", /^blocks (\d+)\s*$/m)) * blockMb,
     blockMb,
-    memTotalKb: Number(field(/^MemTotal:\s*(\d+) kB/m)),
+    memTotalKb: Number(field("MemTotal", /^MemTotal:\s*(\d+) kB/m)),
     kubeletActive: /^kubelet active\s*$/m.test(output),
     staticCpuManager: /^policy static\s*$/m.test(output),
   };

@@ -1,6 +1,7 @@
-import { createHash, createHmac } from "node:crypto";
+import { createHash } from "node:crypto";
 import { CksError } from "../model/errors";
 import type { Address } from "../model/snapshot";
+import { hostAlias, parseKnownHosts } from "./known-hosts";
 
 export interface HostKeyCheck {
   /** The key types that could pass, when only some can. */
@@ -44,21 +45,19 @@ function pinned({ id, name }: Host, pins: Record<string, string>): HostKeyCheck 
 }
 
 function listed({ id, name, address, renumbered }: Host, knownHosts: string): HostKeyCheck {
-  const ports = Array.from({ length: renumbered ? PORT_DRIFT : 1 }, (_, offset) => address.port + offset);
-  const aliases = [id, name, ...ports.map((port) => (port === 22 ? address.host : `[${address.host}]:${port}`))].map(
-    (alias) => alias.toLowerCase(),
-  );
-  const entries = knownHosts.split(/\\n|[\r\n]/).flatMap((line) => {
-    const [, marker, hosts = "", type = "", key = ""] =
-      /^\s*(?:(@\S+)\s+)?([^#\s]\S*)\s+(\S+)\s+(\S+)/.exec(line) ?? [];
-    return key !== "" && aliases.some((alias) => matches(hosts, alias))
-      ? [{ marker, type, key: Buffer.from(key, "base64") }]
-      : [];
-  });
-  const trusted = entries.filter(({ marker }) => marker === undefined);
+  const names = [id, name].map((alias) => alias.toLowerCase());
+  const aliases = [...names, hostAlias(address)];
+  const entries = parseKnownHosts(knownHosts).filter((entry) => !aliases.some(entry.excludes));
+  // The higher ports hold other nodes' keys too, so they count only for a node that is not listed by name.
+  if (renumbered && !entries.some((entry) => entry.marker === undefined && names.some(entry.includes))) {
+    for (let offset = 1; offset < PORT_DRIFT; offset++)
+      aliases.push(hostAlias({ ...address, port: address.port + offset }));
+  }
+  const trusted = entries.filter((entry) => entry.marker === undefined && aliases.some(entry.includes));
   return {
     types: trusted.length > 0 ? trusted.map(({ type }) => type) : undefined,
     verify(key) {
+      // Under whichever host: the line may give a port that the node has since left.
       const revoked = entries.some((entry) => entry.marker === "@revoked" && entry.key.equals(key));
       if (!revoked && trusted.some((entry) => entry.key.equals(key))) return;
       throw new CksError(
@@ -68,19 +67,4 @@ function listed({ id, name, address, renumbered }: Host, knownHosts: string): Ho
       );
     },
   };
-}
-
-function matches(hosts: string, alias: string): boolean {
-  const [, salt, hash] = /^\|1\|(.+)\|(.+)$/.exec(hosts) ?? [];
-  if (salt !== undefined)
-    return createHmac("sha1", Buffer.from(salt, "base64")).update(alias).digest("base64") === hash;
-  const hits = hosts.split(",").filter((pattern) => {
-    const source = pattern
-      .replace(/^!/, "")
-      .replace(/[^\w*?]/g, "\\$&")
-      .replace(/\*+/g, ".*")
-      .replaceAll("?", ".");
-    return new RegExp(`^${source}$`, "i").test(alias);
-  });
-  return hits.length > 0 && !hits.some((pattern) => pattern.startsWith("!"));
 }

@@ -66,5 +66,6 @@ function diagnose(text: string, error: Error | undefined): string {
     return "it is in PKCS#8 form. Rewrite it with `ssh-keygen -p -f <file>`";
   if (/passphrase/i.test(error.message))
     return "it is encrypted, and ssh.passphrase or CKS_SSH_PASSPHRASE is missing or wrong";
+  if (/^(~|\.{0,2})\/\S+$/.test(text)) return "it is a path, which belongs in CKS_SSH_PRIVATE_KEY_FILE";
   return "it is not a whole OpenSSH or PEM key, from its BEGIN line to its END line";
 }
