@@ -13,6 +13,7 @@ export const SUITES: Record<string, Suite> = {
   all: { folders: ["e2e", "tooling", "sandbox", "scenario", "unit"], needsTools: true },
   quick: { folders: ["scenario", "sandbox", "unit"], without: /^test\/sandbox\/nodes\/served\b|\.slow\.test\.ts$/ },
   machine: { folders: ["machine"], serial: true },
+  opensearch: { folders: ["opensearch"], serial: true },
 };
 
 /** The suite's test files relative to `root`; with `only`, those at or under one of these paths. */
