@@ -63,7 +63,7 @@ export async function checkKey({ privateKey, passphrase }: Login): Promise<void>
 function diagnose(text: string, error: Error | undefined): string {
   if (error === undefined || text.includes("PUBLIC KEY")) return "it is a public key";
   if (/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text))
-    return "it is in PKCS#8 form. Rewrite it with `ssh-keygen -p -f <file>`";
+    return "it is in PKCS#8 form. Rewrite it with `ssh-keygen -p -f <file>` (for ed25519, OpenSSH 9.6 or later)";
   if (/passphrase/i.test(error.message))
     return "it is encrypted, and ssh.passphrase or CKS_SSH_PASSPHRASE is missing or wrong";
   if (/^(~|\.{0,2})\/\S+$/.test(text)) return "it is a path, which belongs in CKS_SSH_PRIVATE_KEY_FILE";
