@@ -1,12 +1,12 @@
 import { digest } from "../io/digest";
 import { SECOND } from "../model/duration";
-import { CksError } from "../model/errors";
-import { type EvacuationMark, evacuationTag, readClusterMarks } from "../model/marks";
+import { CksError, hasCode } from "../model/errors";
+import { type EvacuationMark, evacuationTag } from "../model/marks";
 import type { Member } from "../model/snapshot";
 import { type Hook, poolOf } from "../model/spec";
 import { nodeName } from "../observe/roster";
-import { SearchCluster } from "./opensearch";
-import { putTag, readTags } from "./tags";
+import { inTurn, readEvacuations, SearchCluster } from "./opensearch";
+import { putTag } from "./tags";
 import type { StepTask } from "./task";
 import { NotYet, until } from "./wait";
 
@@ -46,10 +46,17 @@ async function runUntilDone(task: StepTask, command: readonly string[], subject:
     what: `${command[0]} to succeed (phase ${phase})`,
     timeoutMs,
     everyMs: 5 * SECOND,
-    interruptible: phase !== "restore",
+    interruptible: true,
     onTimeout,
   };
-  await until(task, wait, () => runOnce(task, command, subject, phase, Math.max(SECOND, deadline - task.clock.now())));
+  let last: true | NotYet | undefined;
+  await until(task, wait, async () => {
+    const left = deadline - task.clock.now();
+    // An attempt that is killed at once would only hide what the last one said.
+    if (last === undefined || left >= SECOND)
+      last = await runOnce(task, command, subject, phase, Math.max(SECOND, left));
+    return last;
+  });
 }
 
 /** Moves a node's data away. Returns the check to make again just before the node goes. */
@@ -69,39 +76,61 @@ export async function evacuate(task: StepTask, member: Member): Promise<() => Pr
       rechecks.push(() => search.confirmEmpty(member, names));
     }
   }
-  return async () => {
+  const recheckAll = async (): Promise<void> => {
     for (const recheck of rechecks) await recheck();
   };
+  // A later hook can take hours, and it is the drain that ends the pods.
+  if (task.pool.evacuate.length > 1) await recheckAll();
+  return recheckAll;
 }
 
 /** A down node cannot hand its data over, so it may go as it is only if that data is safe elsewhere. */
 export async function mayGoWhileDown(task: StepTask, member: Member): Promise<boolean> {
   for (const hook of task.pool.evacuate) {
+    task.say("asking whether its data is safe elsewhere");
     const safe =
       "command" in hook
         ? (await runOnce(task, hook.command, subjectOf(member), "down", task.timeouts.evacuate)) === true
-        : await new SearchCluster(task, hook.opensearch).isWhole();
+        : await new SearchCluster(task, hook.opensearch).canLose(member);
     if (!safe) return false;
   }
   return true;
 }
 
-/** Undoes the evacuations that `chosen` picks, this run's or an earlier one's. */
+/** Undoes the evacuations that `chosen` picks, this run's or an earlier one's. One that fails holds up no other. */
 export async function restore(task: StepTask, chosen: (vmId: string) => boolean): Promise<void> {
-  const { run } = task;
-  for (const mark of readClusterMarks(await readTags(task, run.anchorId)).evacuations.filter(({ vm }) => chosen(vm))) {
-    const pool = run.spec.pools.find(({ role }) => role === mark.role);
-    if (pool === undefined) continue;
-    const hook = pool.evacuate.find((candidate) => hookId(candidate) === mark.hook);
-    if (hook === undefined)
-      run.emit({
-        type: "warning",
-        message: `The hook that evacuated ${mark.name || mark.node} is no longer declared: undo its work by hand.`,
+  const marks = (await readEvacuations(task)).filter(({ vm }) => chosen(vm));
+  const failures: unknown[] = [];
+  for (const { role, evacuate: hooks } of task.run.spec.pools) {
+    const position = (mark: EvacuationMark): number => hooks.findIndex((hook) => hookId(hook) === mark.hook);
+    const lastHookFirst = marks.filter((mark) => mark.role === role).sort((a, b) => position(b) - position(a));
+    for (const mark of lastHookFirst)
+      await undo(task, mark, hooks[position(mark)]).catch((error: unknown) => {
+        if (hasCode(error, "CKS_ENGINE_GONE")) throw error;
+        failures.push(error);
       });
-    else if ("command" in hook) await runUntilDone(task, hook.command, mark, "restore");
-    else await new SearchCluster(task, hook.opensearch).lift([mark.name]);
-    await putTag(task, run.anchorId, tagOf(mark), undefined);
   }
+  if (failures.length > 0) throw failures[0];
+}
+
+async function undo(task: StepTask, mark: EvacuationMark, hook: Hook | undefined): Promise<void> {
+  const forget = (): Promise<void> => putTag(task, task.run.anchorId, tagOf(mark), undefined);
+  if (hook !== undefined && "opensearch" in hook)
+    return inTurn(task, async () => {
+      // The pod may have moved to another node that is being emptied.
+      const needed = (await readEvacuations(task)).some(
+        ({ hook, name, vm }) => hook === mark.hook && name === mark.name && vm !== mark.vm,
+      );
+      if (!needed) await new SearchCluster(task, hook.opensearch).lift([mark.name]);
+      await forget();
+    });
+  if (hook !== undefined) await runUntilDone(task, hook.command, mark, "restore");
+  else
+    task.run.emit({
+      type: "warning",
+      message: `The hook that evacuated ${mark.name || mark.node} is no longer declared: undo its work by hand.`,
+    });
+  await forget();
 }
 
 /** After a node is back, or gone: its data may return, and the next node waits until all is well. */

@@ -1,20 +1,35 @@
 import { OpenSearch, type Shard } from "../evacuate/opensearch";
+import { quorumFault } from "../evacuate/quorum";
 import { Mutex } from "../io/mutex";
 import { readCertificates } from "../io/user-files";
-import { CksError } from "../model/errors";
-import type { Vm } from "../model/snapshot";
+import { CksError, NoAnswer } from "../model/errors";
+import { type EvacuationMark, readClusterMarks } from "../model/marks";
+import type { Pod, Vm } from "../model/snapshot";
 import type { OpenSearchHook } from "../model/spec";
 import { count, messageOf } from "../model/text";
 import { nodeName } from "../observe/roster";
+import { readTags } from "./tags";
 import type { StepTask } from "./task";
 import { NotYet, until } from "./wait";
 
-// The exclusion list is read, changed and written whole, so parallel nodes must take turns.
 const turns = new WeakMap<object, Mutex>();
+
+/** The exclusion list is read, changed and written whole, in step with our marks, so parallel nodes take turns. */
+export function inTurn(task: StepTask, work: () => Promise<void>): Promise<void> {
+  const mutex = turns.get(task.run) ?? new Mutex();
+  turns.set(task.run, mutex);
+  return mutex.run("exclusions", work);
+}
+
+export async function readEvacuations(task: StepTask): Promise<EvacuationMark[]> {
+  return readClusterMarks(await readTags(task, task.run.anchorId)).evacuations;
+}
 
 /** One OpenSearch cluster, as an evacuation sees it. */
 export class SearchCluster {
   readonly #client: OpenSearch;
+  readonly #remembered = new Set<string>();
+  #remember?: (name: string) => Promise<void>;
 
   constructor(
     private readonly task: StepTask,
@@ -30,9 +45,12 @@ export class SearchCluster {
     const names = await this.#podsOn(vm);
     if (names.length === 0) return names;
     await this.#awaitSpareManagers(vm, names);
-    const excluded = await this.#client.excluded();
-    // A name that is already there is someone else's to lift, unless an earlier run has remembered it.
-    for (const name of names.filter((name) => !excluded.includes(name))) await remember(name);
+    this.#remember = remember;
+    await inTurn(this.task, async () => {
+      // A pod that came from a node still in progress is excluded already, and must stay so when that one is done.
+      const ours = (await readEvacuations(this.task)).map(({ name }) => name);
+      await this.#exclude(names, ours);
+    });
     await this.#awaitEmpty(vm, names);
     return names;
   }
@@ -46,8 +64,22 @@ export class SearchCluster {
     await this.awaitWhole();
   }
 
+  /** To be called `inTurn`. */
   lift(names: readonly string[]): Promise<void> {
-    return this.#setExcluded(names, false);
+    return this.#client.setExcluded(names, false);
+  }
+
+  /** Health alone would not do: a node whose kubelet is dead can still be serving the only copy of a shard. */
+  async canLose(vm: Vm): Promise<boolean> {
+    const names = (await this.#pods()).filter((pod) => pod.node === nodeName(vm)).map((pod) => pod.name);
+    try {
+      if (quorumFault(await this.#client.nodes(), names, [])) return false;
+      return (await this.#client.canDoWithout(names)) && (await this.isWhole());
+    } catch (error) {
+      // It may be silent for want of this very node.
+      if (error instanceof NoAnswer) return false;
+      throw error;
+    }
   }
 
   async isWhole(): Promise<boolean> {
@@ -67,8 +99,7 @@ export class SearchCluster {
     await until(this.task, wait, async () => (await this.isWhole()) || new NotYet("it is red"));
   }
 
-  /** An OpenSearch node bears its pod's name, not its Kubernetes node's. */
-  async #podsOn(vm: Vm): Promise<string[]> {
+  async #pods(): Promise<Pod[]> {
     const { namespace, selector } = this.hook;
     const all = await (await this.task.run.sources.kubernetes()).pods({ namespace, labelSelector: selector });
     if (all.length === 0)
@@ -76,35 +107,50 @@ export class SearchCluster {
         "CKS_EVACUATION_FAILED",
         `No pod in ${namespace} matches ${selector}, so every node would pass for empty. Correct opensearch.selector.`,
       );
-    return all.filter((pod) => pod.node === nodeName(vm) && !pod.finished && !pod.terminating).map((pod) => pod.name);
+    return all;
+  }
+
+  /** An OpenSearch node bears its pod's name, not its Kubernetes node's. */
+  async #podsOn(vm: Vm): Promise<string[]> {
+    const pods = (await this.#pods()).filter((pod) => pod.node === nodeName(vm) && !pod.finished && !pod.terminating);
+    return pods.map((pod) => pod.name);
   }
 
   async #awaitSpareManagers(vm: Vm, names: readonly string[]): Promise<void> {
-    const { emptying } = this.task.run;
+    const { run, timeouts } = this.task;
+    let late: CksError | undefined;
+    let behindOthers = false;
     const onTimeout = (waited: string, detail: string): CksError =>
-      new CksError(
+      (late = new CksError(
         "CKS_EVACUATION_FAILED",
         `${vm.name} cannot be emptied, and that has not changed in ${waited}: ${detail}.`,
-      );
-    await until(
-      this.task,
-      { what: "OpenSearch to spare the node", timeoutMs: this.task.timeouts.ready, interruptible: true, onTimeout },
-      async () => {
-        const nodes = await this.#client.nodes();
-        const unknown = names.filter((name) => !nodes.some((node) => node.name === name));
-        if (unknown.length > 0) return new NotYet(`OpenSearch has no node named ${unknown.join(", ")}`);
-        const managers = nodes.filter((node) => node.managerEligible).map((node) => node.name);
-        const staying = managers.filter(
-          (name) => !names.includes(name) && ![...emptying.values()].flat().includes(name),
-        );
-        if (managers.some((name) => names.includes(name)) && staying.length * 2 <= managers.length)
-          return new NotYet(
-            `only ${staying.length} of ${count(managers.length, "manager-eligible node")} would be left, which is no quorum`,
-          );
-        emptying.set(vm.id, [...(emptying.get(vm.id) ?? []), ...names]);
-        return true;
-      },
-    );
+      ));
+    const wait = { what: "OpenSearch to spare the node", timeoutMs: timeouts.ready, interruptible: true, onTimeout };
+    const claim = async (): Promise<true | NotYet> => {
+      const nodes = await this.#client.nodes();
+      const unknown = names.filter((name) => !nodes.some((node) => node.name === name));
+      const fault =
+        unknown.length > 0
+          ? `OpenSearch has no node named ${unknown.join(", ")}`
+          : quorumFault(nodes, names, [...run.emptying.values()].flat());
+      // The first in line waits for nobody, so two nodes cannot hold each other up for ever.
+      const [first = vm.id] = run.emptying.keys();
+      behindOthers ||= first !== vm.id;
+      if (fault && run.failed)
+        throw new CksError("CKS_CANCELLED", `${vm.name} was not emptied, since another node has failed.`);
+      if (fault) return new NotYet(fault);
+      run.emptying.set(vm.id, [...(run.emptying.get(vm.id) ?? []), ...names]);
+      return true;
+    };
+    // Another node of ours may be out for hours, under its own deadlines. That time does not count against this one.
+    for (;;) {
+      behindOthers = false;
+      try {
+        return void (await until(this.task, wait, claim));
+      } catch (error) {
+        if (error !== late || !behindOthers) throw error;
+      }
+    }
   }
 
   async #awaitEmpty(vm: Vm, names: readonly string[]): Promise<void> {
@@ -123,7 +169,7 @@ export class SearchCluster {
         },
         async () => {
           // Every time, since a full restart of OpenSearch forgets a transient setting.
-          await this.#setExcluded(names, true);
+          await inTurn(this.task, () => this.#exclude(names));
           const shards = await this.#client.shardsOn(names);
           [stuck] = shards;
           return shards.length === 0 || new NotYet(`${count(shards.length, "shard")} left`);
@@ -136,9 +182,15 @@ export class SearchCluster {
     }
   }
 
-  #setExcluded(names: readonly string[], excluded: boolean): Promise<void> {
-    const mutex = turns.get(this.task.run) ?? new Mutex();
-    turns.set(this.task.run, mutex);
-    return mutex.run(this.hook.url, () => this.#client.setExcluded(names, excluded));
+  /** A name that is there already, and is not `ours`, is someone else's to lift. */
+  async #exclude(names: readonly string[], ours: readonly string[] = []): Promise<void> {
+    const excluded = await this.#client.excluded();
+    for (const name of names) {
+      if (this.#remembered.has(name) || (excluded.includes(name) && !ours.includes(name))) continue;
+      await this.#remember?.(name);
+      this.#remembered.add(name);
+    }
+    const missing = names.filter((name) => !excluded.includes(name));
+    if (missing.length > 0) await this.#client.setExcluded(missing, true);
   }
 }
