@@ -1,6 +1,7 @@
 import { CksError } from "../model/errors";
 import type { Member, Roster } from "../model/snapshot";
 import type { NodeRef } from "../model/steps";
+import { canForceRecovery, miscounts } from "../plan/alert";
 import { mostUnavailable } from "../plan/batches";
 import { isHalfResized } from "../plan/repair";
 import { withGuest } from "./guests";
@@ -63,7 +64,10 @@ export function awaitTurn(
     const roster = await idleRoster(task);
     const me = findMember(task, roster.members, ref);
     if (me === undefined || isDone(me)) return undefined;
-    const obstacles = me.role === "worker" ? workerObstacles(me) : await quorumObstacles(me);
+    if (me.node?.serverResizing && me.intent === undefined && purpose !== "remove")
+      return new NotYet("CKS's own live resize of it is unfinished");
+    const stranding = purpose === "restart" && !isHalfResized(me) && !canForceRecovery(roster) ? miscounts(roster) : [];
+    const obstacles = [...stranding, ...(me.role === "worker" ? workerObstacles(me) : await quorumObstacles(me))];
     if (obstacles.length > 0) return new NotYet(obstacles.join(", "));
     if (run.failed)
       throw new CksError("CKS_CANCELLED", `${me.name} was not started on, since another node has failed.`);
@@ -78,7 +82,14 @@ export function awaitTurn(
       const named = pool.remove.some((entry) => [node.id, node.name.toLowerCase()].includes(entry.toLowerCase()));
       const skipsDown = purpose === "remove" && !named && out.some(({ health }) => health !== "up");
       const budget = mostUnavailable(pool.maxUnavailable, workers.filter(({ external }) => !external).length);
-      return skipsDown || (out.length >= budget && node.node?.cordon !== "ours") ? [describeAll(roster, out)] : [];
+      // Drains side by side would wait on each other's pods if they left no worker to take them.
+      const cornered =
+        purpose !== "live" &&
+        out.length > 0 &&
+        workers.every((peer) => peer === node || out.includes(peer) || peer.node?.cordon === "theirs");
+      return skipsDown || ((out.length >= budget || cornered) && node.node?.cordon !== "ours")
+        ? [describeAll(roster, out)]
+        : [];
     }
 
     async function quorumObstacles(node: Member): Promise<string[]> {

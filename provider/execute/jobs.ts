@@ -25,6 +25,8 @@ export interface Change {
   parameters: Parameters;
   /** Reads the result back. Without it, the job's word is taken. */
   tookEffect?: () => Promise<boolean>;
+  /** What a failed job has left, where that makes reading the result back pointless. */
+  wreckage?: () => Promise<string | undefined>;
   /** Too brief to be worth a progress line. */
   quiet?: boolean;
 }
@@ -49,7 +51,8 @@ export async function sendOnce<T>(
       await task.clock.sleep(Math.max(pause, error.retryAfterMs));
       const found = await look();
       if (found !== undefined) return found;
-      if (task.clock.now() >= deadline) throw error;
+      // No longer a NoAnswer, which a wait further up would take as a reason to try again.
+      if (task.clock.now() >= deadline) throw new CksError(error.code, ...error.lines);
     }
   }
 }
@@ -65,6 +68,8 @@ export async function perform(task: Task, change: Change): Promise<void> {
   const jobId = await submit(task, change);
   if (jobId === null) return;
   const failure = await awaitJob(change.quiet ? { ...task, say: () => undefined } : task, jobId, what);
+  const wreckage = failure === undefined ? undefined : await change.wreckage?.();
+  if (failure !== undefined && wreckage !== undefined) throw new JobFailed(what, failure).add(wreckage);
   if (await (tookEffect?.() ?? failure === undefined)) return;
   if (failure !== undefined) throw new JobFailed(what, failure);
   throw new CksError("CKS_NO_EFFECT", `CloudStack reported success, but did not ${what}.`);

@@ -1,9 +1,11 @@
 import { mapParameter, type Parameters } from "../cloudstack/client";
+import { isBusy } from "../model/cluster-state";
 import { CksError } from "../model/errors";
 import type { Named, Role, Roster } from "../model/snapshot";
+import { describeStuck } from "../plan/health";
 import { type ScaleView, sizeEntry } from "../plan/scale-entry";
 import { JobFailed, perform } from "./jobs";
-import { idleRoster } from "./look";
+import { idleRoster, readRecord } from "./look";
 import type { StepTask } from "./task";
 
 export function scaleViewOf({ server, cluster, members }: Roster): ScaleView {
@@ -27,6 +29,10 @@ export async function scaleCluster(
       command: "scaleKubernetesCluster",
       parameters: { id: task.clusterId, ...parameters },
       tookEffect: done && (async () => done(await idleRoster(task))),
+      async wreckage() {
+        const record = await readRecord(task);
+        return isBusy(record.state) && !(await task.cloud.hasClusterJob()) ? describeStuck(record) : undefined;
+      },
     });
   } catch (error) {
     if (!(error instanceof JobFailed && /is in Alert state/i.test(error.reason))) throw error;

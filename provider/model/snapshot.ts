@@ -99,7 +99,7 @@ export interface Member extends Vm {
   role: Role;
   external: boolean;
   node?: KubeNode;
-  /** `unready` is not down yet: a VM in passing, or a Node that has not been Ready for under two minutes. */
+  /** `unready` is not down yet: a VM that migrates or that a CKS job works on, or a Node that has not been Ready for under two minutes. */
   health: "up" | "unready" | "down";
 }
 

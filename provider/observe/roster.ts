@@ -7,7 +7,6 @@ import type { ClusterInfo, KubeNode, Member, Offering, Role, Roster, Vm } from "
 import type { Sources } from "./sources";
 
 const DOWN_AFTER = 2 * MINUTE;
-const IN_PASSING = ["Starting", "Stopping", "Migrating"];
 
 export interface TaggedRoster extends Roster {
   /** The VM whose tags are the cluster's marks. */
@@ -113,7 +112,7 @@ function healthOf(
   now: number,
 ): Member["health"] {
   // A CKS job starts and stops VMs in its course.
-  if (vm.state !== "Running") return busy || IN_PASSING.includes(vm.state) ? "unready" : "down";
+  if (vm.state !== "Running") return busy || vm.state === "Migrating" ? "unready" : "down";
   if (vm.role === "etcd" || node?.ready) return "up";
   // A VM that has just been started gets its two minutes afresh.
   const since = Math.max(vm.changedAt, node?.readyChangedAt ?? 0);

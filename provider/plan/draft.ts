@@ -29,6 +29,8 @@ export interface Usage {
   memoryMb: number;
 }
 
+export const isCordoned = ({ member }: Planned): boolean => member?.node?.cordon === "theirs";
+
 export const named = ({ id, name }: Named): Named => ({ id, name });
 
 /** A plan being written, with the cluster as those steps would leave it. */
@@ -45,7 +47,13 @@ export class Draft {
   readonly recorded: Recorded;
   /** The most that the plan ever uses beyond today. */
   readonly peak: Usage = { vms: 0, cpus: 0, memoryMb: 0 };
+  /** Reasons that one step has given, and the next need not repeat. */
+  readonly explained = new Set<string>();
   stopped: boolean;
+  /** A worker that is drained while no other could take its pods. */
+  cornered?: NodeRef;
+  /** Such a worker that will not take its pods back either. */
+  homeless?: NodeRef;
   batch?: Batch;
   pausedAt?: Role;
 
@@ -66,7 +74,8 @@ export class Draft {
         return {
           ref: { name, vmId: id },
           ...{ role, external, offering, hypervisor, scalable, member },
-          down: !this.stopped && health === "down",
+          // One that was started only in order to remove it has yet to show that it will come back.
+          down: !this.stopped && (health === "down" || (health === "unready" && intent?.kind === "remove" && !busy)),
           stale: !busy && health === "up" && node !== undefined && isStale(node, offering),
           marked: intent !== undefined || node?.marked === true,
         };
@@ -105,6 +114,14 @@ export class Draft {
   /** The pods that a drain would take off the node today. */
   podsOn({ name }: NodeRef): Pod[] {
     return this.#podsByNode.get(name.toLowerCase()) ?? [];
+  }
+
+  /** Notes a worker that is taken out while every other is cordoned, or there is none. */
+  noteDrain(node: Planned, forGood: boolean): void {
+    if (node.role !== "worker") return;
+    for (const other of this.nodes) if (other !== node && other.role === "worker" && !isCordoned(other)) return;
+    this.cornered ??= node.ref;
+    if (forGood || isCordoned(node)) this.homeless ??= node.ref;
   }
 
   move(node: Planned, offering: Offering): void {

@@ -66,13 +66,17 @@ export function checkDownNodes(draft: Draft): void {
 export function checkRecovery(draft: Draft): void {
   const { snapshot } = draft;
   if (isBusy(snapshot.cluster.state)) return;
-  const staying = new Set([...draft.nodes].map((node) => node.member));
-  // A leaver's cordon goes with it, before anything else has to be counted.
-  const later = {
+  // A leaver's cordon goes with it, if that is before the server has to count.
+  const counting = draft.steps.findIndex(
+    (step) => step.action === "grow" || (step.action === "resize" && drains(step)),
+  );
+  const gone = new Set(
+    draft.steps.slice(0, counting).flatMap((step) => (step.action === "remove" ? [step.node.vmId] : [])),
+  );
+  const reasons = miscounts({
     ...snapshot,
-    members: snapshot.members.map((member) => (staying.has(member) ? member : { ...member, node: undefined })),
-  };
-  const reasons = miscounts(later);
+    members: snapshot.members.map((member) => (gone.has(member.id) ? { ...member, node: undefined } : member)),
+  });
   const hasDashboard = snapshot.pods.some((pod) => pod.namespace === DASHBOARD_NAMESPACE);
   const dashboard =
     snapshot.server.can.recoveryNeedsDashboard && snapshot.kubernetesError === undefined && !hasDashboard
@@ -103,7 +107,14 @@ export function checkRecovery(draft: Draft): void {
 /** Kubernetes may be away because its control node is. Otherwise we could not tell a safe step from an unsafe one. */
 export function checkReachable(draft: Draft): void {
   const { kubernetesError, members, marks, cluster } = draft.snapshot;
-  if (kubernetesError === undefined || isStopped(draft.snapshot)) return;
+  if (kubernetesError === undefined) return;
+  if (isStopped(draft.snapshot)) {
+    if (draft.has("remove", "resize", "grow"))
+      draft.warnings.push(
+        "Kubernetes cannot be read while the cluster is stopped. Each step checks for cordons, pods and budgets when it is reached.",
+      );
+    return;
+  }
   const ours = marks.stoppedBy !== undefined || cluster.state === "Starting";
   if (
     ours ||

@@ -33,11 +33,16 @@ export function choosePoolWide(draft: Draft, staying: readonly Planned[]): PoolW
     staying.some((node) => node.role === pool.role && !node.external && node.offering.id !== pool.offering.id);
   const unfinished = (pool: Pool): boolean =>
     staying.some((node) => node.role === pool.role && node.member?.node?.serverResizing);
+  // The server would resize external nodes along with the workers.
+  const recordable = (pool: Pool): boolean =>
+    roleOfferings && recordStale(pool) && !(pool.role === "worker" && staying.some((node) => node.external));
+  // Pools that leave the choice to us go along when another stops the cluster anyway.
+  const allStop = uniform && spec.pools.every(({ method }) => method === "offline" || method === "auto");
   const changing = spec.pools.filter(
     (pool) =>
       moving(pool) ||
       (pool.method === "server" && recordStale(pool) && unfinished(pool)) ||
-      (pool.method === "offline" && ((roleOfferings && recordStale(pool)) || (uniform && offWide(pool)))),
+      (pool.method === "offline" && (recordable(pool) || (allStop && offWide(pool)))),
   );
   const asking =
     changing.find((pool) => pool.method === "offline") ?? changing.find((pool) => pool.method === "server");
@@ -57,15 +62,13 @@ export function choosePoolWide(draft: Draft, staying: readonly Planned[]): PoolW
   const chosen = changing.filter((pool) => draft.stopped || pool.method === "offline" || pool.method === "server");
   const together =
     method === "offline"
-      ? draft.stopped || changing.every((pool) => pool.method === "offline")
+      ? draft.stopped || allStop
       : changing.every((pool) => pool.method === "server") &&
         staying.every((node) => node.offering.id !== lead.offering.id);
   if (chosen.length > 0 && uniform && offWide(lead) && together) return whole;
   return chosen.flatMap((pool): PoolWide[] => {
-    const external = pool.role === "worker" && staying.some((node) => node.external);
-    const recordable = roleOfferings && recordStale(pool) && !external;
     if (draft.stopped || pool.method === "offline")
-      return [{ method: "offline", pool, records: recordable ? "role" : "nothing" }];
+      return [{ method: "offline", pool, records: recordable(pool) ? "role" : "nothing" }];
     // The server does nothing for an offering that is already on its record, so those nodes go one by one.
     return recordStale(pool) ? [{ method: "server", pool, records: "role" }] : [];
   });

@@ -12,7 +12,7 @@ export function title(step: Step): [verb: string, subject: string] {
     case "grow":
       return [
         "add",
-        step.nodes.length > 3 ? `${step.nodes[0]?.name} to ${step.nodes.at(-1)?.name}` : names(step.nodes),
+        step.nodes.length > 1 ? `${step.nodes[0]?.name} to ${step.nodes.at(-1)?.arrival}` : names(step.nodes),
       ];
     case "record":
       return ["record", step.roles.map((role) => POOL_NAMES[role]).join(", ")];
@@ -27,14 +27,12 @@ export function title(step: Step): [verb: string, subject: string] {
   }
 }
 
-const WIDEST_ALIGNED = 64;
-
 /** The plan as the preview shows it. Warnings and refusals are reported apart. */
 export function renderPlan({ bound, heading, notes, remarks }: Plan): string[] {
   const rows = bound.steps.map((step) => ({ step, words: title(step) }));
   const verbs = rows.reduce((width, { words }) => Math.max(width, words[0].length), 0);
   const subjects = rows.reduce(
-    (width, { words }) => (words[1].length > WIDEST_ALIGNED ? width : Math.max(width, words[1].length)),
+    (width, { step, words }) => (step.action === "resize-pool" ? width : Math.max(width, words[1].length)),
     0,
   );
   const digits = String(rows.length).length;

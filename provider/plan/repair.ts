@@ -26,6 +26,7 @@ export function resume(draft: Draft, pool: Pool, node: Planned): void {
     state !== "Running" || (intent?.kind === "restart" && (health !== "up" || node.offering.id === pool.offering.id));
   const method = restarting ? "restart" : chooseMethod(draft, pool, node).method;
   addResize(draft, pool, node, method, `${method}; an earlier run left it half done, so it goes first`);
+  node.down = false;
 }
 
 export function mayRepair(draft: Draft, node: Planned): boolean {
@@ -76,6 +77,7 @@ export function removeDown(draft: Draft, pool: Pool, leavers: readonly Leaver[])
       { action: "remove", node: node.ref, fallback: { start, force, detach } },
       `${describeDown(node)}, so it goes first`,
     );
+    draft.noteDrain(node, true);
     draft.drop(node);
   }
 }

@@ -63,7 +63,6 @@ export function describeEvictions(draft: Draft, node: Planned): string {
 /** Adds one step for each node. `lead` says why, where that is not plain. */
 export function resizeNodes(draft: Draft, pool: Pool, nodes: readonly Planned[], lead?: string): void {
   const blocked = new Map<string, string[]>();
-  let lastReason: string | undefined;
   for (const node of nodes) {
     const { method, why } = chooseMethod(draft, pool, node);
     if (why !== undefined && pool.method === "live")
@@ -71,8 +70,8 @@ export function resizeNodes(draft: Draft, pool: Pool, nodes: readonly Planned[],
     const how =
       method === "live"
         ? "live; no pod moves"
-        : `restart${why && why !== lastReason ? `, since ${why}` : ""}; ${describeEvictions(draft, node)}`;
-    lastReason = why;
+        : `restart${why && !draft.explained.has(why) ? `, since ${why}` : ""}; ${describeEvictions(draft, node)}`;
+    if (why !== undefined) draft.explained.add(why);
     addResize(draft, pool, node, method, [how, lead ?? circumstance(node, pool)].filter(Boolean).join("; "));
   }
   for (const [why, victims] of blocked) {
@@ -90,6 +89,7 @@ function circumstance(node: Planned, pool: Pool): string | undefined {
 
 export function addResize(draft: Draft, pool: Pool, node: Planned, method: "live" | "restart", note: string): void {
   draft.add({ action: "resize", node: node.ref, role: node.role, offering: named(pool.offering), method }, note);
+  if (method === "restart") draft.noteDrain(node, false);
   draft.move(node, pool.offering);
-  Object.assign(node, { marked: false, down: false });
+  node.marked = false;
 }

@@ -89,6 +89,7 @@ export class Roll {
         size = least;
       }
       draft.add({ action: "remove", node: node.ref }, `${why}; ${describeEvictions(draft, node)}`);
+      draft.noteDrain(node, true);
       draft.drop(node);
       size--;
     }

@@ -4,7 +4,7 @@ import { type Budget, type Pod, type Resources } from "../model/snapshot";
 import { poolOf } from "../model/spec";
 import { drains } from "../model/steps";
 import { mostUnavailable } from "./batches";
-import type { Draft, Planned } from "./draft";
+import { type Draft, isCordoned, type Planned } from "./draft";
 import { covers, drainBlockers, mustLeave, podName } from "./drain-rules";
 
 /** Finds every pod and budget that would block one of the plan's drains. */
@@ -18,9 +18,15 @@ export function checkDrains(draft: Draft): void {
     const pods = steps.flatMap((step) => draft.podsOn(step.node));
     for (const { option, reason } of drainBlockers(pods, pool.drain))
       draft.refuse(`${pool.path}rollout.drain.${option}`, reason);
-    for (const pod of pods) if (!pod.finished && !pod.terminating && pod.ready) evicted.push(pod);
+    for (const pod of pods) if (!pod.finished && !pod.terminating && (pod.ready || draft.cornered)) evicted.push(pod);
   }
   checkBudgets(draft, evicted);
+  // The dashboard is among those pods, and the cluster cannot leave Alert without it.
+  if (draft.homeless)
+    draft.refuse(
+      undefined,
+      `The pods of ${draft.homeless.name} would have nowhere to run, since every worker that stays is cordoned. Uncordon one first.`,
+    );
 }
 
 function checkBudgets(draft: Draft, evicted: readonly Pod[]): void {
@@ -44,19 +50,12 @@ function checkBudget(draft: Draft, budget: Budget, pods: readonly Pod[]): void {
   const { allowed, expected, healthy, needed } = budget.status;
   const blocks = `The disruption budget ${podName(budget)} blocks the drain of ${pods.map((pod) => `${pod.name} on ${pod.node}`).join(", ")}`;
   const grows = draft.has("grow");
-  const onWorkers = pods.filter((pod) =>
-    draft.snapshot.members.some(({ node, role }) => role === "worker" && node?.name === pod.node),
-  ).length;
-  const lastWorker =
-    !grows &&
-    [...draft.nodes].filter((node) => node.role === "worker").length === 1 &&
-    draft.steps.some((step) => drains(step) && step.action === "resize" && step.role === "worker");
   if (allowed === 0 && expected <= needed)
     return draft.refuse(undefined, `${blocks}: it needs all ${expected} of its pods. Relax it, or add a replica.`);
-  if (lastWorker && onWorkers > expected - needed)
+  if (draft.cornered && podsOffControl(draft, budget) > expected - needed)
     return draft.refuse(
       undefined,
-      `${blocks}: no other worker could take them. Keep a second worker, or relax the budget.`,
+      `${blocks}: while ${draft.cornered.name} is drained, no other worker could take them. Keep a second worker schedulable, or relax the budget.`,
     );
   if (allowed > 0) return;
   const spent = `it needs ${needed} healthy pods and has ${healthy}`;
@@ -71,6 +70,16 @@ function checkBudget(draft: Draft, budget: Budget, pods: readonly Pod[]): void {
     );
 }
 
+/** By the time of a late drain, the pods of every earlier one may have moved to its node. */
+function podsOffControl({ snapshot }: Draft, budget: Budget): number {
+  const control = new Set(
+    snapshot.members.flatMap(({ role, node }) => (role === "control" && node ? [node.name] : [])),
+  );
+  return snapshot.pods.filter(
+    (pod) => covers(budget, pod) && !pod.finished && !pod.terminating && !control.has(pod.node ?? ""),
+  ).length;
+}
+
 /** Warns when the workers that remain, at the end or while some restart, cannot hold what the pods request. */
 export function checkRoom(draft: Draft): void {
   const pool = poolOf(draft.spec, "worker");
@@ -83,9 +92,7 @@ export function checkRoom(draft: Draft): void {
       .filter((pod) => mustLeave(pod) && !pod.finished && !pod.terminating && workerNodes.has(pod.node ?? ""))
       .map((pod) => pod.requests),
   );
-  const usable = [...draft.nodes].filter(
-    ({ role, down, member }) => role === "worker" && !down && member?.node?.cordon !== "theirs",
-  );
+  const usable = [...draft.nodes].filter((node) => node.role === "worker" && !node.down && !isCordoned(node));
   const restarts = steps.some((step) => step.action === "resize");
   const out = restarts ? mostUnavailable(pool.maxUnavailable, draft.pool("worker").length) : 0;
   const moments = [

@@ -5,7 +5,7 @@ import type { GrowStep } from "../../model/steps";
 import { miscounts } from "../../plan/alert";
 import { sizeEntry } from "../../plan/scale-entry";
 import { describeAll } from "../gates";
-import { idleRoster } from "../look";
+import { idleRoster, readRoster } from "../look";
 import { awaitScalable } from "../recovery";
 import { entryParameter, scaleCluster, scaleViewOf } from "../scale-call";
 import type { Outcome, StepTask } from "../task";
@@ -22,7 +22,7 @@ export async function grow(task: StepTask, step: GrowStep): Promise<Outcome> {
   const entry = sizeEntry(scaleViewOf(before), { grows: true, wanted: task.pool.offering });
   const known = new Set(before.members.map(({ id }) => id));
   const arrivals = async (): Promise<Roster["members"]> =>
-    (await idleRoster(task)).members.filter(({ id }) => !known.has(id));
+    (await readRoster(task)).members.filter(({ id }) => !known.has(id));
   try {
     await scaleCluster(
       task,

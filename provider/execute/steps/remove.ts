@@ -4,7 +4,7 @@ import type { RemoveStep } from "../../model/steps";
 import { drain } from "../drain";
 import { endEvacuation, evacuate } from "../evacuation";
 import { awaitTurn } from "../gates";
-import { findMember, idleRoster } from "../look";
+import { findMember, idleRoster, readRoster } from "../look";
 import { awaitScalable } from "../recovery";
 import { removeMember } from "../scale-call";
 import { declareIntent, release, setCordon } from "../tags";
@@ -46,7 +46,7 @@ async function settleFailure(task: StepTask, step: RemoveStep, member: Member, e
   const held = `${member.name} may still be cordoned, and the next run takes it up first.`;
   if (hasCode(error, "CKS_ENGINE_GONE", "CKS_TIMEOUT")) return error.add(held);
   try {
-    const roster = await idleRoster(task);
+    const roster = await readRoster(task);
     if (findMember(task, roster.members, step.node) === undefined)
       return error.add(`${member.name} is gone all the same, and no other node was touched.`);
     // One that was down keeps its tag, so that it is still the one to go now that it runs.

@@ -7,7 +7,7 @@ import type { PoolResizeStep } from "../../model/steps";
 import { names } from "../../model/text";
 import { describeAll } from "../gates";
 import { withGuest } from "../guests";
-import { findMember, idleRoster } from "../look";
+import { findMember, idleRoster, readRoster } from "../look";
 import { awaitRunning } from "../recovery";
 import { entryParameter, scaleCluster } from "../scale-call";
 import { addTag, release } from "../tags";
@@ -85,14 +85,13 @@ async function resizeRunning(task: StepTask, step: PoolResizeStep): Promise<void
     );
   } catch (error) {
     if (!hasCode(error, "CKS_JOB_FAILED", "CKS_NO_EFFECT", "CKS_ALERT")) throw error;
-    const now = covered(step, await idleRoster(task));
+    const now = covered(step, await readRoster(task));
     const moved = now.filter(({ offering }) => offering.id === step.offering.id);
     for (const member of now.filter((member) => !moved.includes(member))) await release(task, member);
-    throw error.add(
-      moved.length === 0
-        ? "No VM was changed."
-        : `Only ${names(moved)} changed. Finish with rollout.method "auto", or "offline".`,
-    );
+    const way = now.some(({ node }) => node?.serverResizing)
+      ? 'This server picks up where it stopped: keep rollout.method "server".'
+      : 'Finish with rollout.method "auto", or "offline".';
+    throw error.add(moved.length === 0 ? "No VM was changed." : `Only ${names(moved)} changed. ${way}`);
   }
 }
 

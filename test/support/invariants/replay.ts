@@ -76,6 +76,8 @@ export class Replay {
     if (event.kind === "node" && event.exists && event.cordoned === !!before.cordon && event.actor !== "client") {
       return undefined;
     }
+    // CKS evicts. It is Kubernetes's controllers that delete, as when a Deployment is scaled down.
+    if (event.kind === "pod" && event.how === "deleted" && event.actor === "server") return undefined;
     if (!("actor" in event) || event.actor === "operator") return undefined;
     return event.actor === "client" ? index : job?.index;
   }

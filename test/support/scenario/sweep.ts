@@ -68,6 +68,7 @@ async function play(make: () => Promise<Scenario>, at: number, how?: string) {
   let log = "";
   try {
     const { steps } = succeeded(await world.stack.preview(program, { env: { CKS_PLAN_DIR: approved } }));
+    await world.wait(5);
     const onChange = (call: ChangingCall) => (calls.push(call.name) === at ? DISTURBANCES[how](call) : call.go());
     const first = await world.stack.up(program, { env, onChange });
     log = first.text;

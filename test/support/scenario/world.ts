@@ -184,6 +184,6 @@ export class World {
 }
 
 export function succeeded(result: Result): Result {
-  assert.ok(result.ok, result.text);
+  if (!result.ok) assert.fail(result.text);
   return result;
 }

@@ -1,0 +1,129 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { RELEASES } from "../../sandbox";
+import { QUICK, World } from "../support/scenario";
+
+const CHANGES = {
+  grow: { from: "cks-2x4", to: "cks-2x4", size: 5 },
+  shrink: { from: "cks-2x4", to: "cks-2x4", size: 2 },
+  upsize: { from: "cks-2x4", to: "cks-4x8", size: 3 },
+  downsize: { from: "cks-4x8", to: "cks-2x4", size: 3 },
+  "upsize and grow": { from: "cks-2x4", to: "cks-4x8", size: 5 },
+  "downsize and shrink": { from: "cks-4x8", to: "cks-2x4", size: 2 },
+};
+
+/** docs/compatibility.md is the pin: a cell must do what its table says. */
+function documented(
+  release: string,
+  hypervisor: string,
+  liveScaling: boolean,
+  autoscaling: boolean,
+  change: string,
+): string {
+  const page = readFileSync(path.resolve(__dirname, "../../docs/compatibility.md"), "utf8");
+  const section = page
+    .split(/^### /m)
+    .find((part) => part.startsWith(autoscaling ? "With autoscaling" : "With a fixed size"));
+  const [header, , ...rows] = section
+    .split("\n")
+    .filter((line) => line.startsWith("|"))
+    .map((line) => line.split("|").map((cell) => cell.trim().replaceAll("`", "")));
+  const fits = (cell: string, value: string) => cell === "any" || cell.split(", ").includes(value);
+  const found = rows.filter(
+    ([, releases, hypervisors, live]) =>
+      fits(releases, release) && fits(hypervisors, hypervisor) && fits(live, liveScaling ? "on" : "off"),
+  );
+  assert.equal(found.length, 1, `The table must have one row for ${release} on ${hypervisor}.`);
+  return found[0][header.findIndex((title) => title.toLowerCase() === change)];
+}
+
+/** What the cell does: how the first workers are resized, `yes` for a size change alone, or `refused`. */
+async function play(options, change: string, down: number, autoscaling: boolean): Promise<string> {
+  const { from, to, size } = CHANGES[change];
+  const world = await World.withCluster(
+    { ...QUICK, ...options },
+    { offering: from, autoscaling: autoscaling ? { min: 2, max: 4 } : undefined },
+  );
+  const programFor = await world.adopt();
+  const stopped = world.cluster.workers.slice(0, down);
+  await world.stop(...stopped);
+  // The autoscaler needs one offering throughout, and its bounds are how its pool is made to grow or shrink.
+  const bounds = size > 3 ? { min: size, max: size + 1 } : size < 3 ? { min: 1, max: size } : { min: 2, max: 4 };
+  const program = programFor(
+    autoscaling
+      ? { controlPlane: { offering: to }, workers: { offering: to, autoscaling: bounds } }
+      : { workers: { offering: to, size } },
+  );
+
+  const { refused, steps } = await world.stack.preview(program);
+  if (refused) {
+    assert.match(await world.refusal(program), /Use "offline"/);
+    const offline = { offering: to, rollout: { method: "offline" } };
+    await world.converge(programFor({ controlPlane: offline, workers: { ...offline, autoscaling: bounds } }), {
+      allowOutage: true,
+    });
+    assert.equal(world.cluster.offering, to);
+    return "refused";
+  }
+  const whole = steps.some(({ action }) => action === "resize-pool");
+  await world.converge(program, { allowOutage: whole });
+  const { state, workers } = world.cluster;
+  assert.deepEqual(
+    [state, ...workers.map(({ state, offering }) => `${state} ${offering}`)],
+    ["Running", ...Array(size).fill(`Running ${to}`)],
+  );
+  if (size < 3 && down > 0)
+    assert.equal(workers.filter(({ id }) => stopped.some((vm) => vm.id === id)).length, down - 1);
+  if (autoscaling)
+    assert.deepEqual(await world.operator.autoscale(world.id, { size: size + 1 }), { outcome: "scaled" });
+  return whole ? "server" : (steps.find((step) => step.action === "resize" && step.role === "worker")?.method ?? "yes");
+}
+
+describe("the compatibility matrix", function () {
+  this.timeout(300_000);
+  for (const release of RELEASES) {
+    for (const hypervisor of ["KVM", "VMware"]) {
+      for (const liveScaling of [false, true]) {
+        for (const autoscaling of [false, true]) {
+          it(`${release}, ${hypervisor}, live scaling ${liveScaling ? "on" : "off"}, ${autoscaling ? "autoscaling" : "a fixed size"}`, async () => {
+            for (const change of Object.keys(CHANGES)) {
+              for (const down of [0, 1, 2]) {
+                const cell = `${change} with ${down} down`;
+                const actual = await play({ release, hypervisor, liveScaling }, change, down, autoscaling).catch(
+                  (error) => assert.fail(`${cell}: ${error.message}`),
+                );
+                assert.equal(
+                  `${cell}: ${actual}`,
+                  `${cell}: ${documented(release, hypervisor, liveScaling, autoscaling, change)}`,
+                );
+              }
+            }
+          });
+        }
+      }
+    }
+
+    for (const change of Object.keys(CHANGES)) {
+      it(`${release}: ${change} in batches, two nodes at a time, with a pause and an evacuation hook`, async () => {
+        const { from, to, size } = CHANGES[change];
+        const world = await World.withCluster({ ...QUICK, release, liveScaling: true }, { offering: from, workers: 4 });
+        const hook = world.watchEvacuations();
+        await world.stop(world.cluster.workers[2]);
+        const rollout = { batches: [1, "50%", "100%"], maxUnavailable: 2, evacuate: hook.evacuate };
+        const target = { offering: to, size: { 2: 2, 3: 4, 5: 7 }[size] };
+        await world.converge(world.pool({ ...target, rollout: { ...rollout, pauseAfterBatch: 1 } }), {
+          maxUnavailable: 2,
+          paused: true,
+        });
+        assert.equal(world.stack.outputs("workers").status, "paused");
+        await world.converge(world.pool({ ...target, rollout }), { maxUnavailable: 2 });
+        assert.deepEqual(
+          world.cluster.workers.map(({ offering }) => offering),
+          Array(target.size).fill(to),
+        );
+        hook.assertHeld();
+      });
+    }
+  }
+});

@@ -1,0 +1,222 @@
+import assert from "node:assert/strict";
+import { QUICK, World } from "../support/scenario";
+
+const big = { offering: "cks-4x8" };
+
+describe("what preview finds before anything changes", () => {
+  it("names the leftover VM of a growth that found no host, adds no other, and picks it to go (field report 5)", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    const mend = world.operator.faults.limitHosts({ spareCpus: 0, seenByEstimate: false });
+    const error = await world.failure(world.pool({ size: 3 }));
+    const leftover = world.cluster.workers[2];
+    assert.match(error, new RegExp(`CKS_JOB_FAILED[^]*It left ${leftover.name} \\(Stopped\\)`));
+    assert.ok(world.stack.outputs("workers").nodes.some(({ id }) => id === leftover.id));
+
+    const again = await world.stack.preview(world.pool({ size: 3 }));
+    assert.deepEqual(
+      again.steps.map(({ action, node }) => [action, node.name]),
+      [["repair", leftover.name]],
+    );
+    assert.match(again.text, /has 4 VMs but its record says 3.*node_count from 2 to 3/);
+    mend();
+    const program = world.pool({ size: 2, rollout: { detachDeadNodes: true, timeouts: { ready: "1m" } } });
+    assert.deepEqual(
+      (await world.converge(program)).steps.map(({ action, node }) => [action, node.name]),
+      [["remove", leftover.name]],
+    );
+    assert.deepEqual([world.cluster.state, world.cluster.workers.length], ["Running", 2]);
+    assert.match(await world.refusal(world.pool({ size: 3 })), /Growth would never finish.*node_count/);
+  });
+
+  for (const owner of ["acme", "team-a"]) {
+    it(`gives the shortfall of ${owner}'s quota (field report 6)`, async () => {
+      const world = await World.withCluster({ ...QUICK, release: "4.21" }, { workers: 1, owner });
+      const project = owner === "team-a" ? owner : undefined;
+      world.operator.faults.setQuota({ memoryMb: 3 * 4096 }, owner);
+      assert.match(
+        await world.refusal(world.pool({ size: 3, project })),
+        new RegExp(`quota of \\w+ ${owner} is short by 4096 MB of memory: the plan needs 8192 more, and 4096 are free`),
+      );
+      await world.converge(world.pool({ size: 2, project }));
+      assert.match(await world.refusal(world.pool({ ...big, project })), /short by 8192 MB/);
+    });
+  }
+
+  it("warns of the etcd firewall fault, and refuses the size change that would meet it (field report 7)", async () => {
+    const world = await World.withCluster(QUICK, { workers: 1, etcdNodes: 3 });
+    assert.match(
+      (await world.converge(world.pool({ size: 2 }))).text,
+      /warning: CKS can take an etcd node's firewall rule/,
+    );
+    assert.match(
+      await world.refusal(world.pool({ size: 1 })),
+      /strand the cluster.*Delete the firewall rules for ports 50000, 50001, 50002/,
+    );
+    for (const port of [50000, 50001, 50002]) await world.operator.rules.closePort(world.id, port);
+    await world.converge(world.pool({ size: 1 }));
+    assert.deepEqual([world.cluster.state, world.cluster.size], ["Running", 1]);
+  });
+
+  it("removes no second worker when a removal fails after the VM has gone (field report 7)", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    const onChange = async ({ name, go }) => {
+      if (name === "scaleKubernetesCluster") await world.operator.rules.openPorts(world.id);
+      return go();
+    };
+    assert.match(
+      await world.failure(world.pool({ size: 1 }), {}, { onChange }),
+      /CKS_JOB_FAILED[^]*is gone all the same/,
+    );
+    assert.equal(world.stack.outputs("workers").nodes.length, 1);
+    const again = await world.stack.up(world.pool({ size: 1 }));
+    assert.deepEqual(
+      [again.steps, world.cluster.workers.length, world.stack.outputs("workers").status],
+      [[], 1, "degraded"],
+    );
+    assert.match(again.text, /warning: The cluster has 2 VMs but its record says 3/);
+  });
+
+  it("finds a deleted SSH rule, one without ports and one that growth would overlap (field report 8)", async () => {
+    const edits = [
+      [(rules, id) => rules.closePort(id, 2222), /rule for SSH is missing: add one for TCP ports 2222-2224/],
+      [(rules, id) => rules.openPorts(id), /has no port range/],
+      [(rules, id) => rules.openPorts(id, { start: 2225, end: 2230 }), /ports 2225-2230 overlaps 2222-2225/],
+    ] as const;
+    for (const [edit, reason] of edits) {
+      const world = await World.withCluster({ ...QUICK, release: "4.19" }, { workers: 2 });
+      await edit(world.operator.rules, world.id);
+      assert.match(await world.refusal(world.pool({ size: 3 })), reason);
+    }
+  });
+
+  it("flags a cluster without a cluster-wide offering, and refuses to scale it (field report 9)", async () => {
+    const world = await World.withCluster(QUICK, {
+      offering: null,
+      roleOfferings: { control: "cks-2x4", worker: "cks-2x4" },
+    });
+    assert.match((await world.converge(world.pool({}))).text, /warning: .*without a cluster-wide offering/);
+    assert.match(await world.refusal(world.pool({ size: 4 })), /size: .*without a cluster-wide offering/);
+  });
+
+  it("warns of the default size limit, which only the server can confirm", async () => {
+    const world = await World.withCluster(QUICK);
+    assert.match(
+      (await world.stack.preview(world.pool({ size: 10 }))).text,
+      /warning: 11 control nodes and workers are over the default limit of 10/,
+    );
+    assert.match(
+      await world.failure(world.pool({ size: 10 })),
+      /Maximum cluster size can not exceed 10[^]*No VM was added/,
+    );
+  });
+
+  it("refuses a size over the limit where the keys may read it", async () => {
+    const world = await World.withCluster(QUICK);
+    const body = JSON.stringify({
+      listconfigurationsresponse: {
+        count: 1,
+        configuration: [{ name: "cloud.kubernetes.cluster.max.size", value: "12" }],
+      },
+    });
+    world.operator.intercept(({ command }) =>
+      command === "listConfigurations" ? { when: "before", fault: { status: 200, headers: {}, body } } : undefined,
+    );
+    assert.match(
+      await world.refusal(world.pool({ size: 12 })),
+      /size: 13 control nodes and workers are over the limit of 12/,
+    );
+  });
+
+  it("gives the reason why a node cannot be resized live", async () => {
+    const LIVE = { ...QUICK, release: "4.23", liveScaling: true };
+    const cases = [
+      [{ ...LIVE, release: "4.22" }, {}, {}, /KVM cannot hot-plug before 4\.23/],
+      [{ ...LIVE, liveScaling: false }, {}, {}, /not dynamically scalable/],
+      [LIVE, { offering: "cks-8x16" }, {}, /cannot lose CPUs/],
+      [LIVE, { keyPair: null }, {}, /no key pair/],
+      [LIVE, {}, { CKS_SSH_PRIVATE_KEY: undefined }, /no SSH key is set/],
+    ] as const;
+    for (const [options, shape, env, reason] of cases) {
+      const world = await World.withCluster(options, shape);
+      assert.match(await world.refusal(world.pool({ ...big, rollout: { method: "live" } }), { env }), reason);
+      assert.match(
+        (await world.stack.preview(world.pool(big), { env })).text,
+        new RegExp(`restart, since .*${reason.source}`),
+      );
+    }
+  });
+
+  it("lists every pod and budget that would block a drain, and passes once the options allow them", async () => {
+    const world = await World.withCluster(QUICK);
+    const { nodes } = world;
+    await world.during(nodes.addDeployment({ name: "cache", replicas: 2, emptyDir: true }));
+    await world.during(nodes.addPod({ name: "debug" }));
+    await world.during(nodes.addDeployment({ name: "db", replicas: 1, budget: { minAvailable: 1 } }));
+    await world.during(
+      nodes.addDeployment({ name: "twin", replicas: 1, labels: { app: "web" }, budget: { maxUnavailable: 1 } }),
+    );
+    const reasons = await world.refusal(world.pool(big));
+    assert.match(
+      reasons,
+      /deleteEmptyDirData: These pods would lose their emptyDir data: default\/cache-\S+ on \S+, default\/cache-/,
+    );
+    assert.match(reasons, /deleteUnmanagedPods: .*default\/debug on/);
+    assert.match(reasons, /budget default\/db blocks the drain of db-\S+ on \S+ it needs all 1/);
+    assert.match(reasons, /several disruption budgets select: .*\((web, twin|twin, web)\)/);
+    assert.doesNotMatch(reasons, /dashboard/);
+
+    for (const name of ["db", "twin"])
+      await nodes.request("DELETE", `/apis/policy/v1/namespaces/default/poddisruptionbudgets/${name}`);
+    await world.converge(
+      world.pool({
+        ...big,
+        rollout: { drain: { deleteEmptyDirData: true, deleteUnmanagedPods: true, gracePeriod: "5s" } },
+      }),
+    );
+    const evictions = world.calls().filter(({ name }) => name.endsWith("/eviction"));
+    assert.ok(
+      evictions.length > 0 &&
+        evictions.every(({ detail }) => JSON.stringify(detail).includes('"gracePeriodSeconds":5')),
+    );
+  });
+
+  it("refuses when a budget is spent by a pod that the plan will not mend", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    await world.during(
+      world.nodes.addDeployment({ name: "sick", replicas: 2, labels: { app: "web" }, neverReady: true, wait: false }),
+    );
+    await world.wait(200);
+    assert.match(await world.refusal(world.pool(big)), /budget default\/web blocks the drain.*Fix default\/sick-/);
+  });
+
+  it("refuses to restart the only worker under a budget, and warns when the pods will not fit", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    assert.match(await world.refusal(world.pool({ ...big, size: 1 })), /no other worker could take them/);
+    await world.during(world.nodes.addDeployment({ name: "heavy", replicas: 2, requests: { cpu: "1500m" } }));
+    assert.match(
+      (await world.stack.preview(world.pool({ size: 1 }))).text,
+      /warning: The pods request 3 CPUs .* afterwards there is room for 2 CPUs/,
+    );
+  });
+
+  it("refuses growth and restarts beside someone's cordon, on releases that would not count that Node", async () => {
+    for (const release of ["4.22", "4.23"]) {
+      const world = await World.withCluster({ ...QUICK, release });
+      const { nodeName } = world.cluster.workers[0];
+      await world.nodes.cordon(nodeName);
+      for (const change of [{ size: 4 }, big]) {
+        if (release === "4.22")
+          assert.match(await world.refusal(world.pool(change)), new RegExp(`uncordon ${nodeName}`));
+        else await world.converge(world.pool(change));
+      }
+      assert.ok((await world.nodes.nodes()).find(({ name }) => name === nodeName).cordoned);
+    }
+  });
+
+  it("refuses node work while Kubernetes cannot be reached, and otherwise only warns", async () => {
+    const world = await World.withCluster(QUICK);
+    const kubernetes = { server: "https://192.0.2.250:6443" };
+    assert.match(await world.refusal(world.pool({ ...big, kubernetes })), /kubernetes: Kubernetes cannot be reached/);
+    assert.match((await world.stack.preview(world.pool({ kubernetes }))).text, /warning: Kubernetes cannot be reached/);
+  });
+});

@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import { QUICK, World } from "../support/scenario";
+import { sweep } from "../support/scenario/sweep";
+
+const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
+const big = (rollout = {}) => ({ offering: "cks-4x8", rollout });
+
+describe("the interruption sweep: resizes", () => {
+  sweep("live", async () => {
+    const world = await World.withCluster(LIVE, { workers: 2 });
+    return { world, program: world.pool(big({ method: "live" })) };
+  });
+
+  sweep("restart", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    return { world, program: world.pool(big()) };
+  });
+
+  sweep("server, with the autoscaler paused", async () => {
+    const autoscaling = { min: 1, max: 4 };
+    const world = await World.withCluster(LIVE, { workers: 1, autoscaling });
+    const program = (await world.adopt())({ controlPlane: big(), workers: { ...big(), autoscaling } });
+    const check = async () =>
+      assert.deepEqual(await world.operator.autoscale(world.id, { size: 1 }), { outcome: "scaled" });
+    return { world, program, check, expected: { allowOutage: true } };
+  });
+
+  sweep("offline, from mixed offerings", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    await world.stack.up(world.pool(big({ batches: [1, 1], pauseAfterBatch: 1 })));
+    const check = () => assert.equal(world.cluster.roleOfferings.worker, "cks-4x8");
+    return { world, program: world.pool(big({ method: "offline" })), check, expected: { allowOutage: true } };
+  });
+
+  sweep("a lone control node's restart", async () => {
+    const world = await World.withCluster(QUICK, { workers: 1 });
+    return { world, program: world.pool({ role: "control", ...big() }) };
+  });
+
+  sweep("batches of parallel nodes, up to a pause", async () => {
+    const world = await World.withCluster(LIVE, { workers: 4 });
+    const program = world.pool(big({ batches: [1, 2, 1], pauseAfterBatch: 2, maxUnavailable: 2 }));
+    return { world, program, paused: true, expected: { maxUnavailable: 2 } };
+  });
+});
