@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { printable } from "../provider/model/text";
 import type { Access } from "./args";
 
 /** What a Cluster passes on to its pools. */
@@ -23,6 +24,7 @@ export function accessOf({ project, account, domain, connection, kubernetes, ssh
 }
 
 /** Shown under the resource, without a stack trace. */
-export function refuse(message: string, resource?: pulumi.Resource): never {
+export function refuse(reason: string, resource?: pulumi.Resource): never {
+  const message = printable(reason);
   throw Object.assign(new pulumi.ResourceError(message, resource, true), { stack: message });
 }

@@ -1,6 +1,6 @@
 import { unlessRefused } from "../cloudstack/cloud";
 import { CksError, NoAnswer } from "../model/errors";
-import { type Owner, ownerAnnotation, readOwnership, SAVED } from "../model/ownership";
+import { type Owner, ownerAnnotation, readOwnership, REPORTED, SAVED } from "../model/ownership";
 import { sendOnce } from "./jobs";
 import type { Task } from "./task";
 
@@ -19,7 +19,7 @@ async function annotate(task: Task, entityid: string, annotation: string): Promi
 
 export async function claim(task: Task, clusterId: string, me: Omit<Owner, "n">): Promise<void> {
   const { owner, annotationIds } = readOwnership(await task.cloud.annotations(clusterId));
-  if (owner?.claim === me.claim) return;
+  if (owner?.claim === me.claim && owner.stack === me.stack && owner.resource === me.resource) return;
   await annotate(task, clusterId, ownerAnnotation({ n: (owner?.n ?? 0) + 1, ...me }));
   // Only its author may remove an annotation. One that stays is outranked, so this is just tidiness.
   for (const id of annotationIds) {
@@ -27,6 +27,10 @@ export async function claim(task: Task, clusterId: string, me: Omit<Owner, "n">)
       if (!(error instanceof NoAnswer)) throw error;
     });
   }
+}
+
+export function markReported(task: Task, clusterId: string): Promise<void> {
+  return annotate(task, clusterId, REPORTED);
 }
 
 export async function markSaved(task: Task, clusterId: string): Promise<void> {

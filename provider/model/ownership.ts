@@ -4,6 +4,7 @@ import { decodeMark, encodeMark } from "./marks";
 // Stored on users' clusters, like the marks.
 const OWNER = "pulumi-cks.io/owner ";
 export const SAVED = "pulumi-cks.io/saved: this cluster is in a Pulumi stack's state";
+export const REPORTED = "pulumi-cks.io/reported: this cluster's unfinished creation was reported to Pulumi";
 
 const owner = z.object({
   n: z.number(),
@@ -25,6 +26,8 @@ export interface Ownership {
   annotationIds: string[];
   /** Pulumi has recorded the cluster's creation, so it is not one that a lost run left half made. */
   saved: boolean;
+  /** Its creation failed or timed out, and Pulumi was given its id. */
+  reported: boolean;
 }
 
 export function ownerAnnotation(fields: Owner): string {
@@ -38,6 +41,7 @@ export function readOwnership(annotations: readonly { id: string; annotation: st
     owner: owners.sort((a, b) => a.n - b.n || a.claim.localeCompare(b.claim)).at(-1),
     annotationIds: marks.map(({ id }) => id),
     saved: annotations.some(({ annotation }) => annotation === SAVED),
+    reported: annotations.some(({ annotation }) => annotation === REPORTED),
   };
 }
 

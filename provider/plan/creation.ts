@@ -3,7 +3,7 @@ import { poolMembers } from "../model/cluster-state";
 import type { Offering, Role, Snapshot } from "../model/snapshot";
 import { type Pool, poolOf, type Spec } from "../model/spec";
 import type { Step } from "../model/steps";
-import { count } from "../model/text";
+import { count, names } from "../model/text";
 import { checkQuota, checkSizeLimit } from "./allowances";
 import { Draft, named } from "./draft";
 import { NOTHING_TO_DO, type Plan } from "./plan";
@@ -25,6 +25,8 @@ export function layoutOf(spec: Spec, initialWorkers: { offering: Offering; size:
   };
 }
 
+const countNodes = (size: number, role: Role): string => count(size, role === "worker" ? role : `${role} node`);
+
 function emptyPlan(heading: string): Plan {
   return { bound: { ...NOTHING_TO_DO, steps: [] }, heading, notes: [], remarks: [], warnings: [], refusals: [] };
 }
@@ -45,18 +47,16 @@ export function planCreation(
     plan.notes.push(note);
   };
   const pools = Object.entries(layout).flatMap(([role, pool]) => (pool ? [{ role: role as Role, ...pool }] : []));
-  const contents = pools
-    .map(({ role, size, offering }) => `${count(size, role === "worker" ? role : `${role} node`)} on ${offering.name}`)
-    .join(", ");
+  const contents = pools.map(({ role, size, offering }) => `${countNodes(size, role)} on ${offering.name}`).join(", ");
   add(
     { action: "create", contents: `${name}, Kubernetes ${spec.version?.semantic}, ${contents}` },
     site.halfMade === undefined
       ? contents
       : `an earlier run began to make it (it is in ${site.halfMade}): wait for that one`,
   );
-  if (site.halfMade === "Error")
+  if (site.halfMade === "Error" || site.halfMade === "Alert")
     plan.warnings.push(
-      "Its creation failed, and CKS cannot finish it. `pulumi up` records it, so that `pulumi destroy` can delete it.",
+      "Its creation failed, and CKS cannot finish it. `pulumi up` fails, but keeps it in state for `pulumi destroy` or `pulumi up --replace`.",
     );
 
   const { control, worker } = layout;
@@ -121,9 +121,15 @@ export function planAdoption(snapshot: Snapshot, spec: Spec): Plan {
     if (nodes.some((node) => node.offering.id !== offering.id))
       mismatch(`${path}offering`, [...offerings].join(" and "), offering.name);
     if (nodes.length === 0 || (size !== undefined && size !== nodes.length))
-      mismatch(`${path}size`, nodes.length, size ?? "some");
-    if (nodes.some(({ id, name }) => remove.includes(id) || remove.includes(name)))
-      mismatch(`${path}remove`, "a node that is listed here", "none");
+      mismatch(`${path}size`, countNodes(nodes.length, role), size ?? "some");
+    const listed = nodes.filter(({ id, name }) =>
+      remove.some((entry) => [id, name.toLowerCase()].includes(entry.toLowerCase())),
+    );
+    if (listed.length > 0)
+      plan.refusals.push({
+        property: `${path}remove`,
+        reason: `The cluster to adopt still has ${names(listed)}. Adopt it as it is, then change it.`,
+      });
     const describe = (bounds: typeof autoscaling): string =>
       bounds ? `autoscaling from ${bounds.min} to ${bounds.max}` : "a fixed size";
     if (role === "worker" && autoscalingChange(draft))

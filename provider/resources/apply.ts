@@ -102,7 +102,7 @@ export class Application {
     const progress = `${finished.length} of ${this.#steps.length} steps finished${finished.length > 0 ? ` (${finished.length > 5 ? "..., " : ""}${latest})` : ""}.`;
     return hasCode(error, "CKS_CREATE_FAILED")
       ? error
-      : error.add(`${progress} Run \`pulumi up\` again to carry on from here.`);
+      : error.add(`${this.#steps.length > 0 ? `${progress} ` : ""}Run \`pulumi up\` again to carry on from here.`);
   }
 }
 

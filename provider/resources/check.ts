@@ -1,10 +1,9 @@
 import type { dynamic } from "@pulumi/pulumi";
 import type { Problem } from "../model/spec";
-import { printable } from "../model/text";
 import { NOTHING_TO_DO, type Plan } from "../plan/plan";
 import { renderPlan } from "../plan/render";
 import { type Properties, UNKNOWN } from "./inputs";
-import { problemOf, type Resolution } from "./resolution";
+import { describeProblem, problemOf, type Resolution } from "./resolution";
 import { publish, reviewProblems } from "./review/gate";
 import type { Context } from "./session";
 
@@ -33,27 +32,25 @@ export async function check(
 
   const text = describe(assessment, problems.length > 0);
   const warnings = [...(session?.warnings() ?? []), ...(plan?.warnings ?? [])];
-  const refusals = problems.map(
-    ({ property, reason }) =>
-      (property ? `${printable(property)}: ` : "") + (reason.startsWith("CKS_") ? reason : printable(reason)),
-  );
+  const refusals = problems.map(describeProblem);
   if (text.length > 0) reporter.log("info", ...text);
   for (const warning of warnings) reporter.log("warning", warning);
-  publish(context, { plan, spec: target?.spec, record, unknown: unknown.length > 0, text, warnings, refusals });
+  const reviewed = { plan, spec: target?.spec, record, unknown: unknown.length > 0, text, warnings, refusals };
+  const failures = [...refusals, ...publish(context, reviewed).map(describeProblem)];
 
   const __plan = unknown.length > 0 ? UNKNOWN : (plan?.bound ?? NOTHING_TO_DO);
   return {
     inputs: JSON.parse(JSON.stringify({ ...news, ...assessment.additions, __plan })) as Properties,
     // Given a property, Pulumi would print its value, secret or not, and `<nil>` for a nested one.
-    failures: refusals.map((reason) => ({ property: "", reason: reporter.redact(reason) })),
+    failures: failures.map((reason) => ({ property: "", reason: reporter.redact(reason) })),
   };
 }
 
 function describe({ plan, unknown }: Assessment, refused: boolean): string[] {
-  if (unknown.length > 0)
-    return refused
-      ? []
-      : [`The plan is unknown until these are known: ${unknown.join(", ")}. It will disrupt no node that exists now.`];
+  if (unknown.length > 0) {
+    const awaited = unknown.join() === "cluster" ? "its cluster exists" : `these are known: ${unknown.join(", ")}`;
+    return refused ? [] : [`The plan is unknown until ${awaited}. It will disrupt no node that exists now.`];
+  }
   if (plan === undefined) return [];
   if (plan.bound.steps.length === 0) return plan.bound.pausedAt && !refused ? renderPlan(plan) : [];
   return [...renderPlan(plan), ...(refused ? ["  This plan is refused, and nothing is changed."] : [])];

@@ -25,13 +25,14 @@ function withoutNames(value: unknown): unknown {
   );
 }
 
-/** There is a change when there is work to do, or when state must learn something, such as a rotated key. */
+/** There is a change when there is work to do, or when state must learn something, such as a rotated key or a new URN. */
 export function hasChanges(outputs: Properties, news: Properties, { plan, target }: Assessment): boolean {
   if (plan === undefined || target === undefined || plan.bound.steps.length + plan.refusals.length > 0) return true;
   const stored = readStored(outputs);
   const moved = Object.entries(target.references).some(([property, id]) => (stored.references[property] ?? id) !== id);
   return (
     moved ||
+    outputs.__urn !== news.__urn ||
     stored.creating === true ||
     !isDeepStrictEqual(withoutNames(declared(inputsIn(outputs))), withoutNames(declared(news)))
   );

@@ -34,6 +34,15 @@ export function textAt(value: unknown, path: string): string | undefined {
   return typeof found === "string" && found !== UNKNOWN && found !== "" ? found : undefined;
 }
 
+/** A copy in which each of the properties in `ids` holds its id. */
+export function withIds(inputs: Properties, ids: Readonly<Record<string, string>>): Properties {
+  const visit = (value: unknown, path: string): unknown =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, visit(inner, `${path}.${key}`)]))
+      : (ids[path.slice(1)] ?? value);
+  return visit(inputs, "") as Properties;
+}
+
 export function unknownPaths(value: unknown, path = ""): string[] {
   if (value === UNKNOWN) return [path];
   if (typeof value !== "object" || value === null) return [];

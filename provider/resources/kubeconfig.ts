@@ -32,7 +32,7 @@ async function fetch(context: Context, inputs: Properties): Promise<{ id: string
 export const kubeconfig: Methods = {
   check: (_context, _olds, news) => Promise.resolve({ inputs: news }),
   diff(_context, _id, outputs, news) {
-    const changed = ["clusterId", "kubernetes", "connection"].filter(
+    const changed = ["clusterId", "kubernetes", "connection", "__urn"].filter(
       (key) => !isDeepStrictEqual(outputs[key], news[key]),
     );
     return Promise.resolve({ changes: changed.length > 0, replaces: changed.filter((key) => key === "clusterId") });

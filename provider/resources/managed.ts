@@ -6,9 +6,9 @@ import type { Role } from "../model/snapshot";
 import { observeRoster } from "../observe/roster";
 import { planChange } from "../plan/planner";
 import { Application, PartialFailure } from "./apply";
-import type { Properties } from "./inputs";
+import { type Properties, withIds } from "./inputs";
 import { locate, reopen } from "./locate";
-import { observeFor, readCatalog, type Resolution, type Target } from "./resolution";
+import { describeProblem, observeFor, readCatalog, type Resolution, type Target } from "./resolution";
 import type { Context, Session } from "./session";
 import { describeCluster, inputsIn, type Stored, toOutputs } from "./state";
 
@@ -28,11 +28,7 @@ export async function mustResolve<T extends Target>(
 ): Promise<{ target: T; record?: ClusterReply }> {
   const { target, record, problems } = await kind.resolve(context, inputs);
   if (target) return { target, record };
-  throw new CksError(
-    "CKS_PLAN_STALE",
-    "The inputs no longer pass their checks.",
-    ...problems.flatMap(({ reason }) => reason.split("\n")),
-  );
+  throw new CksError("CKS_PLAN_STALE", "The inputs no longer pass their checks.", ...problems.map(describeProblem));
 }
 
 async function observeOutputs<T extends Target>(
@@ -64,7 +60,8 @@ export async function read<T extends Target>(
   const { session, stored } = reopen(context, outputs);
   const record = await locate(session, clusterId, stored);
   if (record === undefined) return {};
-  const observed = await observeOutputs(kind, session, outputs, record);
+  // The names in state may be out of date, since a new name for the same thing is no change.
+  const observed = await observeOutputs(kind, session, withIds(outputs, stored.references), record);
   return { id, props: toOutputs(outputs, stored, { lastRollout: outputs.lastRollout, ...observed }) };
 }
 

@@ -34,13 +34,15 @@ export class Reporter {
       const password = secret && URL.canParse(secret) ? new URL(secret).password : undefined;
       const lines = secret?.includes("\n") ? secret.split("\n").filter((line) => line.length > 40) : [];
       for (const form of [secret, secret && encodeURIComponent(secret), password, ...lines]) {
-        if (form !== undefined && form.length >= SHORTEST_SECRET) this.#secrets.add(printable(form.trim()));
+        if (form !== undefined && form.trim().length >= SHORTEST_SECRET) this.#secrets.add(printable(form.trim()));
       }
     }
   }
 
   redact(text: string): string {
-    return [...this.#secrets].reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+    // Longest first, or one that holds another would be only partly hidden.
+    const secrets = [...this.#secrets].sort((a, b) => b.length - a.length);
+    return secrets.reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
   }
 
   log(kind: "progress" | "info" | "warning", ...lines: string[]): void {

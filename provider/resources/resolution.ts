@@ -3,6 +3,7 @@ import type { ClusterReply } from "../cloudstack/replies";
 import { checkKey, findLogin, type Login } from "../guest/login";
 import { CksError } from "../model/errors";
 import type { Problem, Spec } from "../model/spec";
+import { printable } from "../model/text";
 import { type Catalog, observe } from "../observe/snapshot";
 import type { Snapshot } from "../model/snapshot";
 import { type Parsed, type Properties, unknownPaths } from "./inputs";
@@ -27,12 +28,17 @@ export interface Resolution<T extends Target = Target> {
   unknown: string[];
   session?: Session;
   record?: ClusterReply;
-  /** Present when there is no problem and nothing is unknown. */
+  /** Present when nothing is unknown, and no problem stands in the way of a plan. */
   target?: T;
 }
 
 export function problemOf(error: unknown, property?: string): Problem {
-  return { property, reason: CksError.from(error).message };
+  const { code, lines } = CksError.from(error);
+  return { property, reason: `${code}: ${lines.join(" ")}` };
+}
+
+export function describeProblem({ property, reason }: Problem): string {
+  return printable(property ? `${property}: ${reason}` : reason);
 }
 
 /** Logs in, finds the owner and reads the SSH key, noting each thing that is wrong rather than stopping at the first. */

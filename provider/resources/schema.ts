@@ -178,9 +178,12 @@ const accessShape = {
 export const accessSchema = z.object(accessShape);
 export type AccessArgs = z.infer<typeof accessSchema>;
 
+/** Leaves room for our token within the server's 255 characters. */
+export const LONGEST_DESCRIPTION = 200;
+
 export const clusterSchema = object({
-  name: line(200).optional(),
-  description: line(200).optional(),
+  name: name.optional(),
+  description: line(LONGEST_DESCRIPTION).optional(),
   zone: name,
   kubernetesVersion: name,
   keypair: name.optional(),

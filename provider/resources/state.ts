@@ -28,6 +28,8 @@ const stored = z.object({
   inheritedClaim: z.string().optional(),
   /** No run has yet seen the cluster's creation through. */
   creating: z.boolean().optional(),
+  /** The job that is creating it, which alone knows why a creation failed. */
+  creationJob: z.string().optional(),
 });
 export type Stored = z.infer<typeof stored>;
 

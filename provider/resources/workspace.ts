@@ -12,6 +12,8 @@ const ANSWERS_KEEP = MINUTE;
 export class Workspace {
   /** The clusters that this run has made. */
   readonly created = new Set<string>();
+  /** The URNs of the Clusters that this run's program declares without deletion protection. */
+  readonly unprotected = new Set<string>();
   readonly #run = randomUUID().slice(0, 8);
   readonly #turns = new Mutex();
   readonly #answers = new Map<string, { at: number; answer: Promise<unknown> }>();

@@ -1,4 +1,5 @@
 import type { ClusterReply } from "../../cloudstack/replies";
+import { neverCameUp } from "../../execute/life-cycle";
 import { observeAllowances } from "../../observe/allowances";
 import { planAdoption, planCreation } from "../../plan/creation";
 import type { Plan } from "../../plan/plan";
@@ -7,7 +8,6 @@ import type { Assessment } from "../check";
 import { type Properties, UNKNOWN } from "../inputs";
 import { observeFor } from "../resolution";
 import type { Context } from "../session";
-import type { Identity } from "./identity";
 import { type ClusterResolution, type ClusterTarget, resolveCluster } from "./resolve";
 
 export async function assess(context: Context, olds: Properties, news: Properties): Promise<Assessment> {
@@ -35,17 +35,19 @@ function additionsOf({ identity, unknown }: ClusterResolution, olds: Properties,
 }
 
 /** A cluster of ours whose creation no run has seen to its end. */
-function isHalfMade({ adoptedId, ownership, record }: Identity): boolean {
-  return adoptedId === undefined && !ownership?.saved && ["Created", "Starting", "Error"].includes(record?.state ?? "");
+async function isHalfMade({ session, identity }: ClusterTarget, record: ClusterReply): Promise<boolean> {
+  return identity.adoptedId === undefined && !identity.ownership?.saved && (await neverCameUp(session.cloud, record));
 }
 
 async function planFor(target: ClusterTarget, record: ClusterReply | undefined): Promise<Plan> {
   const { session, spec, identity, layout } = target;
   const { cloud } = session;
-  if (record === undefined || isHalfMade(identity)) {
+  if (record === undefined || (await isHalfMade(target, record))) {
     const nodes = (layout.control?.size ?? 1) + (spec.pools.at(-1)?.autoscaling?.max ?? layout.worker.size);
     const allowances = record ? {} : await observeAllowances(cloud, cloud.scope, nodes);
-    return planCreation(identity.name, await cloud.server(), spec, layout, { ...allowances, halfMade: record?.state });
+    const site = { ...allowances, halfMade: record?.state };
+    const plan = planCreation(identity.name, await cloud.server(), spec, layout, site);
+    return { ...plan, warnings: [...plan.warnings, ...(identity.warnings ?? [])] };
   }
   const snapshot = await observeFor(target, record);
   if (identity.fresh && identity.adoptedId !== undefined) return planAdoption(snapshot, spec);

@@ -34,12 +34,16 @@ export async function remove(context: Context, id: string, outputs: Properties):
       `${record.name} was not deleted, since ${whose}. It is only dropped from this resource's state.`,
     );
   }
+  // No `up` reaches the state of a replaced cluster any more, so the program speaks for it.
+  const switchedOff = outputs.deletionProtection === false || workspace.unprotected.has(reporter.urn);
   // A creation that never finished holds nothing to protect, and would not let `up` switch the protection off.
-  if (outputs.deletionProtection !== false && !(stored.creating && !saved) && record.state !== "Error")
+  const neverWorked = (stored.creating && !saved) || record.state === "Error";
+  if (!switchedOff && !neverWorked)
     throw new CksError(
       "CKS_DELETION_PROTECTED",
       `${record.name} was not deleted, since deletionProtection is on.`,
       "To delete it and all its nodes, set deletionProtection: false and run `pulumi up` first.",
+      "To keep it and only drop it from this stack, use `pulumi state delete`.",
     );
   if (approvedFolder(context) !== undefined)
     throw new CksError(

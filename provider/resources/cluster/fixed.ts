@@ -2,12 +2,25 @@ import { isDeepStrictEqual } from "node:util";
 import type { ClusterReply } from "../../cloudstack/replies";
 import { splitDescription } from "../../model/ownership";
 import type { Problem } from "../../model/spec";
+import { printable } from "../../model/text";
 import { type Properties, textAt, unknownPaths, valueAt } from "../inputs";
 import { POOL_PROPERTIES } from "../pools";
 import { matching } from "../references";
 import type { Session } from "../session";
 
 const NEVER_RETURNED = ["rootDiskGb", "hypervisor", "loadBalancerAddress", "asNumber", "cni.details", "registry"];
+const SERVER_DEFAULTS: Properties = { rootDiskGb: 8, "cni.details": {} };
+
+const NEVER_REPLACED = "A cluster is never replaced as a side effect: put it back, or declare a second Cluster.";
+
+/** For a cluster that its resource no longer finds, which a new owner in the inputs would explain. */
+export function ownerChanges(olds: Properties, news: Properties): Problem[] {
+  const changed = ["project", "account", "domain"].filter((property) => olds[property] !== news[property]);
+  return changed.map((property) => ({
+    property,
+    reason: `It is set only when a cluster is created. ${NEVER_REPLACED}`,
+  }));
+}
 
 /**
  * Refuses each creation-only field that differs from the cluster, since the only way to honour it would be to replace
@@ -22,14 +35,12 @@ export async function fixedFieldProblems(
   const problems: Problem[] = [];
   const refuse = (property: string, actual?: string): void => {
     const has = actual === undefined ? "" : `, and this cluster has ${actual}`;
-    const way = olds
-      ? "A cluster is never replaced as a side effect: put it back, or declare a second Cluster."
-      : "Declare the cluster as it is.";
+    const way = olds ? NEVER_REPLACED : "Declare the cluster as it is.";
     problems.push({ property, reason: `It is set only when a cluster is created${has}. ${way}` });
   };
 
   const returned: Record<string, [shown: string | undefined, ...others: (string | undefined)[]]> = {
-    name: [record.name],
+    name: [record.name, printable(record.name)],
     description: [splitDescription(record.description).description],
     zone: [record.zonename, record.zoneid],
     keypair: [record.keypair],
@@ -53,7 +64,8 @@ export async function fixedFieldProblems(
     const [before, now] = [valueAt(olds, property), valueAt(news, property)];
     if (olds === undefined || now === undefined || unknownPaths(now).length > 0) return false;
     // Nobody knows what an adopted cluster was created with.
-    return before === undefined ? olds.__adopted === undefined : !isDeepStrictEqual(before, now);
+    if (before === undefined && olds.__adopted !== undefined) return false;
+    return !isDeepStrictEqual(before ?? SERVER_DEFAULTS[property], now);
   };
   const sameThing = async (property: string, list: () => Promise<{ id: string; name: string }[]>): Promise<boolean> => {
     const [before, now] = await Promise.all(

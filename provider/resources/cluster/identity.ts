@@ -3,6 +3,7 @@ import { digest } from "../../io/digest";
 import { unquote } from "../../io/user-files";
 import { type Ownership, readOwnership, splitDescription } from "../../model/ownership";
 import type { Problem } from "../../model/spec";
+import { printable } from "../../model/text";
 import { findCluster } from "../find-cluster";
 import { type Properties, textAt } from "../inputs";
 import type { References } from "../references";
@@ -17,12 +18,15 @@ export interface Identity {
   fresh: boolean;
   record?: ClusterReply;
   ownership?: Ownership;
+  /** About the other clusters that a new one could be taken for. */
+  warnings?: string[];
 }
 
 const tokenOf = (record: ClusterReply): string | undefined => splitDescription(record.description).token;
 
 export function defaultName(urn: string): string {
-  return `${urn.split("::").slice(3).join("-").slice(0, 100)}-${digest(urn, 7)}`;
+  const resource = urn.split("::").slice(3).join("-");
+  return `${resource.replace(/[^\w.-]/g, "-").slice(0, 100)}-${digest(urn, 7)}`;
 }
 
 async function ownershipOf({ cloud }: Session, record: ClusterReply | undefined): Promise<Ownership | undefined> {
@@ -52,7 +56,7 @@ export async function establish(session: Session, references: References, inputs
     references.problems.push(...adoptionProblems(session, record, ownership));
     return {
       token: `${stem}-adopted`,
-      name: textAt(inputs, "name") ?? record?.name ?? name,
+      name: textAt(inputs, "name") ?? printable(record?.name ?? name),
       adoptedId: record?.id,
       fresh: true,
       record,
@@ -62,6 +66,7 @@ export async function establish(session: Session, references: References, inputs
 
   const clusters = await session.cloud.clusters();
   const { stack, resource } = session.context.workspace.holder(urn);
+  const warnings: string[] = [];
   for (const record of clusters.filter(
     (cluster) => tokenOf(cluster)?.startsWith(`${stem}-`) || cluster.name === name,
   )) {
@@ -69,8 +74,10 @@ export async function establish(session: Session, references: References, inputs
     const token = tokenOf(record) ?? "";
     const owner = ownership?.owner;
     // Once its creation is saved it is the cluster being replaced, or a stranger's whose stack has the same name.
-    if (token.startsWith(`${stem}-`) && !ownership?.saved && (owner?.token ?? token) === token)
+    const inState = ownership?.saved || ownership?.reported;
+    if (token.startsWith(`${stem}-`) && !inState && (owner?.token ?? token) === token)
       return { token, name, fresh: true, record, ownership };
+    warnings.push(describeNamesake(record, owner?.stack === stack && owner.resource === resource));
     if (record.name === name && owner?.stack === stack && owner.resource !== resource)
       references.problems.push({
         property: "name",
@@ -80,7 +87,13 @@ export async function establish(session: Session, references: References, inputs
   const taken = new Set(clusters.map(tokenOf));
   let generation = 0;
   while (taken.has(`${stem}-${generation}`)) generation++;
-  return { token: `${stem}-${generation}`, name, fresh: true };
+  return { token: `${stem}-${generation}`, name, fresh: true, warnings };
+}
+
+function describeNamesake({ id, name }: ClusterReply, predecessor: boolean): string {
+  return predecessor
+    ? `This resource already has the cluster ${id}. With --replace, that one is deleted once the new one is ready, if deletionProtection is false. If the stack's state has lost it, set \`adopt\` instead.`
+    : `Another cluster, ${id}, has the name ${name}. It is left alone. To manage that one instead, set \`adopt\` to its id.`;
 }
 
 /** A copied id must not take a cluster, and the right to delete it, away from the stack that has it. */

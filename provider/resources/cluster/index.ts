@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { awaitCreation, submitCreation } from "../../execute/life-cycle";
 import { readRecord } from "../../execute/look";
-import { claim } from "../../execute/ownership";
-import { CksError } from "../../model/errors";
+import { claim, markReported } from "../../execute/ownership";
+import { CksError, hasCode } from "../../model/errors";
 import { planChange } from "../../plan/planner";
-import { type Application, checkedPlan } from "../apply";
+import { type Application, checkedPlan, PartialFailure } from "../apply";
 import { check } from "../check";
 import { hasChanges } from "../diff";
 import { declared, type Properties } from "../inputs";
@@ -20,7 +20,10 @@ import { type ClusterTarget, resolveCluster } from "./resolve";
 const kind: Kind<ClusterTarget> = { resolve: resolveCluster, role: () => undefined };
 
 export const cluster: Methods = {
-  check: (context, olds, news) => check(context, news, () => assess(context, olds, news)),
+  check(context, olds, news) {
+    if (news.deletionProtection === false) context.workspace.unprotected.add(context.reporter.urn);
+    return check(context, news, () => assess(context, olds, news));
+  },
 
   async diff(context, id, outputs, news) {
     readStored(outputs);
@@ -57,11 +60,19 @@ export const cluster: Methods = {
       };
     }
     context.workspace.created.add(id);
-    Object.assign(stored, { creating: true, inheritedClaim: identity.ownership?.owner?.claim });
-    return {
-      id,
-      outs: await apply(kind, change, (application) => converge(application, target, id, stored, inputs, jobId)),
-    };
+    Object.assign(stored, { creating: true, creationJob: jobId, inheritedClaim: identity.ownership?.owner?.claim });
+    try {
+      return {
+        id,
+        outs: await apply(kind, change, (application) => converge(application, target, id, stored, inputs)),
+      };
+    } catch (error) {
+      // Last of all, since a run that died after this mark would leave an orphan. Without the mark, `--replace` takes
+      // the cluster up as a lost run's, which loses nothing.
+      if (error instanceof PartialFailure && !hasCode(error.error, "CKS_CANCELLED", "CKS_UNREACHABLE"))
+        await markReported(session.task(id, spec.timeouts), id).catch(() => undefined);
+      throw error;
+    }
   },
 
   async update(context, id, outputs, inputs) {
@@ -72,8 +83,8 @@ export const cluster: Methods = {
         `The cluster ${id} has gone since the plan was made.`,
         "Run `pulumi refresh`.",
       );
-    const { hostKeys, claim, inheritedClaim, creating } = readStored(outputs);
-    const stored = { ...newStored(target.session, record), hostKeys, claim, inheritedClaim, creating };
+    const before = readStored(outputs);
+    const stored = { ...before, ...newStored(target.session, record), hostKeys: before.hostKeys };
     const change = { id, clusterId: id, target, stored, inputs, before: outputs };
     return { outs: await apply(kind, change, (application) => converge(application, target, id, stored, inputs)) };
   },
@@ -98,14 +109,14 @@ async function converge(
   id: string,
   stored: Stored,
   inputs: Properties,
-  jobId?: string,
 ): Promise<void> {
   const { session, spec } = target;
   const task = session.task(id, spec.timeouts);
   let plan = checkedPlan(inputs);
-  if (stored.creating) await own(target, id, stored);
+  // A mark that is already ours follows the resource to a new name.
+  if (stored.creating || target.identity.ownership?.owner?.claim === stored.claim) await own(target, id, stored);
   if (plan.steps[0]?.action === "create") {
-    await application.step("create", () => awaitCreation(task, jobId));
+    await application.step("create", () => awaitCreation(task, stored.creationJob));
     // Its nodes have ids only now. All are new, so no plan could have named them.
     session.context.workspace.forget();
     const rest = planChange(await observeFor(target, await readRecord(task)), spec);
@@ -118,5 +129,5 @@ async function converge(
     plan = rest.bound;
   }
   await application.run(id, plan);
-  Object.assign(stored, { creating: undefined, inheritedClaim: undefined });
+  Object.assign(stored, { creating: undefined, creationJob: undefined, inheritedClaim: undefined });
 }

@@ -7,7 +7,7 @@ import type { Layout } from "../../plan/creation";
 import { type Properties, valueAt } from "../inputs";
 import { POOL_PROPERTIES } from "../pools";
 import type { References } from "../references";
-import type { ClusterArgs } from "../schema";
+import { type ClusterArgs, LONGEST_DESCRIPTION } from "../schema";
 import type { Session } from "../session";
 import type { Identity } from "./identity";
 
@@ -58,6 +58,8 @@ export async function resolvePlacement(
     groups: [],
   };
   const direct = network?.type === "Shared" || Boolean(network?.ip4routing);
+  const user = network && !direct && (await cloud.clusters()).find(({ networkid }) => networkid === network.id);
+  if (user) refuse("network", `The cluster ${user.name} (${user.id}) is on it, and CKS allows only one.`);
   if (direct && Number(valueAt(inputs, "controlPlane.size")) > 1 && !isSet("loadBalancerAddress"))
     refuse("loadBalancerAddress", "Several control nodes on a shared or routed network need it.");
   if (isSet("loadBalancerAddress") && (network ? network.type !== "Shared" : !isSet("network")))
@@ -95,7 +97,7 @@ export function creationParameters(
   );
   return {
     name,
-    description: describeWithToken(args.description ?? name, token),
+    description: describeWithToken(args.description ?? name.slice(0, LONGEST_DESCRIPTION), token),
     zoneid: placement.zone?.id,
     kubernetesversionid: spec.version?.id,
     // Without it the cluster could never be scaled or upgraded.

@@ -9,7 +9,7 @@ import { References } from "../references";
 import { openSession, readCatalog, type Resolution, type Target } from "../resolution";
 import { type ClusterArgs, clusterSchema } from "../schema";
 import type { Context } from "../session";
-import { fixedFieldProblems } from "./fixed";
+import { fixedFieldProblems, ownerChanges } from "./fixed";
 import { establish, type Identity, recall } from "./identity";
 import { creationParameters, resolvePlacement } from "./placement";
 
@@ -56,6 +56,8 @@ export async function resolveCluster(
   }
   if (olds && record)
     references.problems.push(...(await fixedFieldProblems(session, record, inputs, identity.fresh ? undefined : olds)));
+  // An adoption is planned in spite of the problems so far, since its plan lists the remaining mismatches.
+  const tolerated = identity.fresh && identity.adoptedId !== undefined ? references.problems.length : 0;
 
   const placement =
     record === undefined && inputs.adopt === undefined
@@ -75,7 +77,7 @@ export async function resolveCluster(
   }
   const { args } = parsed;
   const control = offerings.controlPlane;
-  if (args === undefined || control === undefined || problems().length > 0) return resolution();
+  if (args === undefined || control === undefined || problems().length > tolerated) return resolution();
 
   const spec: Spec = {
     pools: poolsOf(args, offerings),
@@ -105,13 +107,4 @@ function poolsOf(args: ClusterArgs, offerings: Record<string, Offering | undefin
     const [pool, offering] = [args[property], offerings[property]];
     return pool && offering ? [toPool(role as Role, `${property}.`, pool, offering)] : [];
   });
-}
-
-function ownerChanges(olds: Properties, news: Properties): Problem[] {
-  const changed = ["project", "account", "domain"].filter((property) => olds[property] !== news[property]);
-  return changed.map((property) => ({
-    property,
-    reason:
-      "It is set only when a cluster is created. A cluster is never replaced as a side effect: put it back, or declare a second Cluster.",
-  }));
 }

@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import type { ClusterReply } from "../../cloudstack/replies";
 import { unquote } from "../../io/user-files";
+import { SECOND } from "../../model/duration";
 import { CksError } from "../../model/errors";
 import type { Problem, Spec } from "../../model/spec";
 import type { Step } from "../../model/steps";
-import { printable } from "../../model/text";
+import { messageOf, printable } from "../../model/text";
 import { disruptive, unapproved } from "../../plan/approval";
 import type { Plan } from "../../plan/plan";
 import { title } from "../../plan/render";
@@ -19,7 +20,8 @@ export function approvedFolder({ workspace }: Context): string | undefined {
 }
 
 function isNewSince({ workspace }: Context, record: ClusterReply | undefined, time: number): boolean {
-  return record === undefined || workspace.created.has(record.id) || record.created >= time;
+  // The server gives whole seconds.
+  return record === undefined || workspace.created.has(record.id) || record.created > time - SECOND;
 }
 
 /** Refuses the steps that nobody has seen: in a preview that had no plan to show, or in the approved plan. */
@@ -46,6 +48,7 @@ function checkApproval(context: Context, steps: readonly Step[], record: Cluster
   const approved = readPlanFile(folder, context.reporter.urn);
   const refuse = (why: string): CksError =>
     new CksError("CKS_NOT_APPROVED", why, "Preview again, and have the new plan approved.");
+  if (approved.status === "refused") throw refuse("The approved preview was refused, so it approves no step.");
   const sameCluster =
     approved.clusterId === undefined
       ? isNewSince(context, record, Date.parse(approved.madeAt ?? ""))
@@ -71,17 +74,25 @@ export interface Reviewed {
 }
 
 /** Writes the plan for reviewers, if CKS_PLAN_DIR asks for it. A refused plan approves no step. */
-export function publish(context: Context, { plan, spec, record, unknown, text, warnings, refusals }: Reviewed): void {
-  const { workspace, reporter } = context;
-  const folder = unquote(workspace.runtime.env.CKS_PLAN_DIR);
+export function publish(context: Context, reviewed: Reviewed): Problem[] {
+  const folder = unquote(context.workspace.runtime.env.CKS_PLAN_DIR);
   const approved = approvedFolder(context);
   // `up` checks too, and must not write over the plan that it is held to.
-  if (folder === undefined || (approved !== undefined && resolve(approved) === resolve(folder))) return;
+  if (folder === undefined || (approved !== undefined && resolve(approved) === resolve(folder))) return [];
+  try {
+    write(context, folder, reviewed);
+    return [];
+  } catch (error) {
+    return [{ reason: `The plan cannot be written to CKS_PLAN_DIR: ${messageOf(error)}` }];
+  }
+}
+
+function write({ workspace, reporter }: Context, folder: string, reviewed: Reviewed): void {
+  const { plan, spec, record, unknown, text, warnings, refusals } = reviewed;
   const status = refusals.length > 0 ? "refused" : unknown ? "unknown" : "planned";
   const clusterId = unknown ? undefined : record?.id;
   const { stack, resource } = workspace.holder(reporter.urn);
-  const clean = (lines: readonly string[]): string[] =>
-    lines.flatMap((line) => reporter.redact(line).split("\n")).map(printable);
+  const clean = (lines: readonly string[]): string[] => lines.map((line) => reporter.redact(printable(line)));
   writePlanFiles(
     folder,
     {

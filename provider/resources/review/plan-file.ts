@@ -10,6 +10,18 @@ import type { Step } from "../../model/steps";
 /** Users keep approved plans: a change needs a new number and a reader for the old one. */
 export const PLAN_FORMAT = 1;
 
+const node = z.looseObject({ name: z.string(), vmId: z.string().optional() });
+/** As much of a step as an approval looks into. The rest is only compared. */
+const step = z
+  .looseObject({
+    action: z.string(),
+    node: node.optional(),
+    nodes: z.array(node).optional(),
+    size: z.number().optional(),
+    fallback: z.looseObject({ start: z.array(node), detach: z.boolean() }).optional(),
+  })
+  .refine(({ action, node }) => action !== "remove" || node !== undefined);
+
 const planFile = z.object({
   formatVersion: z.literal(PLAN_FORMAT),
   urn: z.string(),
@@ -21,7 +33,7 @@ const planFile = z.object({
   /** The id of each pool's declared offering, by role. */
   offerings: z.record(z.string(), z.string()),
   existing: z.array(z.string()),
-  steps: z.array(z.looseObject({ action: z.string() })).transform((steps) => steps as Step[]),
+  steps: z.array(step).transform((steps) => steps as Step[]),
 });
 export type PlanFile = z.output<typeof planFile>;
 

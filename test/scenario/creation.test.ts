@@ -1,0 +1,380 @@
+import assert from "node:assert/strict";
+import { cluster, nodePool, QUICK, succeeded, World } from "../support/scenario";
+
+const CREATE = "createKubernetesCluster";
+const workers = { offering: "cks-2x4", size: 1 };
+const keysOf = (world: World, account) => {
+  const { apiKey, secretKey } = world.operator.keys(account);
+  return { env: { CLOUDSTACK_API_KEY: apiKey, CLOUDSTACK_SECRET_KEY: secretKey } };
+};
+
+describe("creating a cluster", () => {
+  let world: World;
+  beforeEach(() => (world = new World({ ...QUICK, release: "4.23" })));
+  const states = () => world.operator.clusters().map(({ state }) => state);
+
+  describe("with every argument", () => {
+    let ids, args;
+    const pools = (change) =>
+      Object.fromEntries(["controlPlane", "etcd", "workers"].map((pool) => [pool, { ...args[pool], ...change }]));
+
+    beforeEach(() => {
+      const { operator } = world;
+      operator.configure({ experimentalFeatures: true });
+      ids = {
+        network: operator.stock.addNetwork("campus", "shared"),
+        group: operator.stock.addAffinityGroup("apart"),
+        cni: operator.stock.addCniConfiguration("calico"),
+        template: operator.idOf("templates", "cks-ubuntu"),
+        small: operator.idOf("offerings", "cks-2x4"),
+        big: operator.idOf("offerings", "cks-4x8"),
+        zone: operator.idOf("zones", "zone-1"),
+        version: operator.idOf("versions", operator.stock.addVersion({ semantic: "1.33.5" })),
+      };
+      const placed = { template: "cks-ubuntu", affinityGroups: ["apart"] };
+      args = {
+        ...{ name: "shop", description: "The shop", kubernetesVersion: "1.33.5", keypair: "ops", network: "campus" },
+        ...{ rootDiskGb: 20, hypervisor: "KVM", loadBalancerAddress: "192.0.2.7", csi: true },
+        controlPlane: { offering: "cks-2x4", size: 3, ...placed },
+        etcd: { offering: "cks-2x4", size: 3, ...placed },
+        workers: { offering: "cks-4x8", size: 2, ...placed },
+        cni: { configuration: "calico", details: { peer_ip: "192.0.2.1" } },
+        registry: { url: "https://registry.example.com", username: "puller", password: "hunter22" },
+      };
+    });
+
+    it("sends each one to the server", async () => {
+      let sent;
+      world.rewrite = (request) => {
+        if (request.body.includes(CREATE)) sent = Object.fromEntries(new URLSearchParams(request.body));
+        return request;
+      };
+      await world.converge(cluster(args));
+      const byRole = (map, field, values) =>
+        Object.fromEntries(
+          ["control", "etcd", "worker"].flatMap((role, at) => [
+            [`${map}[${at}].node`, role],
+            [`${map}[${at}].${field}`, values[at] ?? values[0]],
+          ]),
+        );
+      const expected = {
+        ...{ name: "shop", zoneid: ids.zone, kubernetesversionid: ids.version, keypair: "ops", networkid: ids.network },
+        ...{ serviceofferingid: ids.big, size: "2", controlnodes: "3", etcdnodes: "3", noderootdisksize: "20" },
+        ...{ hypervisor: "KVM", externalloadbalanceripaddress: "192.0.2.7", enablecsi: "true" },
+        ...{ cniconfigurationid: ids.cni, "cniconfigdetails[0].peer_ip": "192.0.2.1" },
+        dockerregistryurl: "https://registry.example.com",
+        dockerregistryusername: "puller",
+        dockerregistrypassword: "hunter22",
+        ...byRole("nodeofferings", "offering", [ids.small, ids.small, ids.big]),
+        ...byRole("nodetemplates", "template", [ids.template]),
+        ...byRole("nodeaffinitygroups", "affinitygroup", [ids.group]),
+      };
+      assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, sent[key]])), expected);
+      assert.match(world.cluster.description, /^The shop \[pulumi-cks /);
+    });
+
+    it("sees no change when every name becomes an id", async () => {
+      succeeded(await world.stack.up(cluster(args)));
+      const byId = pools({ offering: ids.small, template: ids.template, affinityGroups: [ids.group] });
+      await world.assertSettled(
+        cluster({
+          ...{ ...args, ...byId, zone: ids.zone, kubernetesVersion: ids.version, network: ids.network },
+          workers: { ...byId.workers, offering: ids.big },
+          cni: { ...args.cni, configuration: ids.cni },
+        }),
+      );
+    });
+
+    it("plans no step when the optional ones are dropped", async () => {
+      succeeded(await world.stack.up(cluster(args)));
+      const { steps } = await world.converge(cluster({ kubernetesVersion: "1.33.5" }));
+      assert.deepEqual([steps, world.stack.outputs("prod").name], [[], "shop"]);
+    });
+
+    it("refuses each changed creation-only field by name", async () => {
+      succeeded(await world.stack.up(cluster(args)));
+      const { stock } = world.operator;
+      stock.addZone("zone-2");
+      stock.addTemplate({ name: "other" });
+      const changes = {
+        ...{ name: "shop2", description: "Other", zone: "zone-2", keypair: "other", network: "other", csi: false },
+        ...{ rootDiskGb: 30, hypervisor: "VMware", loadBalancerAddress: "192.0.2.8", asNumber: 64512 },
+        registry: { ...args.registry, password: "hunter33" },
+      };
+      const cni = { configuration: "other", details: { peer_ip: "192.0.2.2" } };
+      const error = await world.refusal(
+        cluster({ ...args, ...changes, ...pools({ template: "other", affinityGroups: [] }), cni }),
+      );
+      const inPools = Object.keys(pools({})).flatMap((pool) => [`${pool}.template`, `${pool}.affinityGroups`]);
+      assert.deepEqual(
+        [...error.matchAll(/^(\S+): It is set only when a cluster is created/gm)].map(([, name]) => name).sort(),
+        [...Object.keys(changes), ...inPools, "cni.configuration", "cni.details"].sort(),
+      );
+      assert.doesNotMatch(error, /hunter/);
+    });
+  });
+
+  it("sends an AS number, unless a given network would make the server ignore it", async () => {
+    world.operator.stock.addNetwork("campus", "shared");
+    assert.match(await world.refusal(cluster({ asNumber: 64512, network: "campus" })), /^asNumber: .*ignore it/);
+    await world.converge(cluster({ asNumber: 64512 }));
+    assert.equal(world.calls(0, CREATE)[0].detail.asnumber, "64512");
+  });
+
+  const since421 = ["etcd", "hypervisor", "cni", "asNumber", "workers.template"];
+  for (const [release, ignored] of Object.entries({
+    "4.19": [...since421, "csi", "workers.affinityGroups"],
+    "4.20": [...since421, "csi", "workers.affinityGroups"],
+    "4.21": ["csi", "workers.affinityGroups"],
+    "4.22": ["workers.affinityGroups"],
+  })) {
+    it(`refuses the arguments that ${release} would ignore, and sees no difference in its defaults`, async () => {
+      world = new World({ ...QUICK, release });
+      world.operator.stock.addCniConfiguration("calico");
+      const error = await world.refusal(
+        cluster({
+          ...{ etcd: workers, hypervisor: "KVM", cni: { configuration: "calico" }, asNumber: 64512, csi: true },
+          workers: { ...workers, template: "cks-ubuntu", affinityGroups: ["apart"] },
+        }),
+      );
+      assert.deepEqual(
+        error.split("\n").map((line) => /^(\S+): .*would silently ignore it/.exec(line)?.[1]),
+        ignored,
+      );
+      await world.converge(cluster({}));
+      const spelledOut = cluster({ csi: false, rootDiskGb: 8, workers: { ...workers, affinityGroups: [] } });
+      assert.deepEqual((await world.converge(spelledOut)).steps, []);
+    });
+  }
+
+  it("refuses a registry while the server's experimental features are off", async () => {
+    const registry = { url: "https://registry.example.com", username: "puller", password: "hunter22" };
+    assert.match(await world.refusal(cluster({ registry })), /^registry: .*experimental/);
+  });
+
+  it("refuses a network that another cluster is on", async () => {
+    const { networkId } = await world.operator.seedCluster({ name: "first" });
+    assert.match(await world.refusal(cluster({ network: networkId })), /^network: The cluster first .* is on it/);
+  });
+
+  describe("for another owner", () => {
+    it("keeps it in its project, by name or id, through refresh and destroy", async () => {
+      const program = (project) => cluster({ project, workers, deletionProtection: false });
+      await world.converge(program("team-a"));
+      assert.equal(world.cluster.owner, "team-a");
+      await world.assertSettled(program(world.operator.idOf("projects", "team-a")));
+      assert.match(await world.refusal(program(undefined)), /^project: It is set only when/);
+      succeeded(await world.stack.refresh());
+      assert.equal(world.stack.outputs("prod").status, "converged");
+      succeeded(await world.stack.destroy());
+      assert.deepEqual(states(), []);
+    });
+
+    it("lets a domain's administrator make, grow and delete it for an account", async () => {
+      const admin = keysOf(world, "domain-admin");
+      const program = (account, size) =>
+        cluster({ account, domain: "tenants", workers: { ...workers, size }, deletionProtection: false });
+      await world.converge(program("acme", 1), {}, admin);
+      await world.converge(program("acme", 2), {}, admin);
+      assert.deepEqual([world.cluster.owner, world.cluster.size], ["acme", 2]);
+      assert.match(await world.refusal(program("rival", 2), admin), /^account: It is set only when/);
+      succeeded(await world.stack.destroy(admin));
+      assert.deepEqual(states(), []);
+    });
+  });
+
+  describe("with initialWorkers", () => {
+    const initialWorkers = { offering: "cks-4x8", size: 2 };
+    const layout = () => world.cluster.workers.map(({ offering }) => offering);
+
+    it("defaults to one worker on the control plane's offering", async () => {
+      await world.converge(cluster({ controlPlane: { offering: "cks-4x8" } }));
+      assert.deepEqual(layout(), ["cks-4x8"]);
+    });
+
+    it("refuses to change them, and lets `workers` take them over as they are", async () => {
+      await world.converge(cluster({ initialWorkers }));
+      const changed = cluster({ initialWorkers: { ...initialWorkers, size: 3 } });
+      assert.match(await world.refusal(changed), /^initialWorkers: It is set only when/);
+      assert.deepEqual((await world.converge(cluster({ workers: initialWorkers }))).steps, []);
+      await world.converge(cluster({ workers: { ...initialWorkers, size: 3 } }));
+      assert.deepEqual(layout(), ["cks-4x8", "cks-4x8", "cks-4x8"]);
+    });
+
+    it("leaves them to a NodePool, and as they are when that is deleted", async () => {
+      await world.converge(cluster({ initialWorkers }));
+      const pool = nodePool((ids) => ({ cluster: ids.prod, offering: "cks-8x16", size: 1 }));
+      await world.converge([...cluster({ initialWorkers }), ...pool]);
+      await world.converge(cluster({ initialWorkers }));
+      assert.deepEqual(layout(), ["cks-8x16"]);
+    });
+  });
+
+  describe("that is cut short", () => {
+    beforeEach(() => {
+      world = new World(QUICK);
+      // Long waits poll at fractions of a millisecond, which would end up in the names of later VMs.
+      const { clock } = world.sandbox;
+      clock.sleep = (ms) => new Promise((resolve) => clock.after(Math.ceil(ms), resolve));
+    });
+    const program = cluster({ workers });
+    const impatient = cluster({ workers: { ...workers, rollout: { timeouts: { job: "10m" } } } });
+    const killedAfterCreate = { onChange: ({ name, go, die }) => (name === CREATE ? go().then(die) : go()) };
+
+    it("makes one cluster when the reply is lost", async () => {
+      world.operator.intercept(({ command }) => (command === CREATE ? { when: "after", fault: 504 } : undefined));
+      await world.converge(program);
+      assert.deepEqual([states(), world.calls(0, CREATE).length], [["Running"], 1]);
+    });
+
+    for (const seconds of [0, 3600]) {
+      it(`takes up a killed run's cluster ${seconds} s later`, async () => {
+        assert.ok((await world.stack.up(program, killedAfterCreate)).killed);
+        await world.wait(seconds);
+        assert.match((await world.converge(program)).text, /n earlier run/);
+        assert.deepEqual([states(), world.stack.state.get("prod").id], [["Running"], world.id]);
+      });
+    }
+
+    it("keeps the id when the job outlasts its timeout, and goes on waiting in the next run", async () => {
+      world.operator.faults.delayNextCreate(12 * 60_000);
+      const first = await world.stack.up(impatient);
+      assert.match(first.error, /^CKS_TIMEOUT: .*still running after 10m[^]*pulumi up/);
+      assert.match(first.text, /waiting for CloudStack to create the cluster \(\d+m/);
+      assert.deepEqual([states(), world.stack.state.get("prod").id], [["Starting"], world.id]);
+      await world.converge(impatient);
+      assert.deepEqual(states(), ["Running"]);
+    });
+
+    it("gives the job's reason when it fails after the run that began it", async () => {
+      world.operator.faults.delayNextCreate(12 * 60_000);
+      world.operator.faults.failNextCreate("worker-vm");
+      await world.stack.up(impatient);
+      assert.match((await world.stack.up(impatient)).error, /^CKS_CREATE_FAILED: .*Provisioning node VM failed/);
+    });
+
+    it("records a killed run's cluster that ended in Error, so that destroy can delete it", async () => {
+      world.operator.faults.failNextCreate("worker-vm");
+      await world.stack.up(program, killedAfterCreate);
+      await world.wait(600);
+      assert.match((await world.stack.up(program)).error, /^CKS_CREATE_FAILED/);
+      succeeded(await world.stack.destroy());
+      assert.deepEqual([states(), world.operator.vms()], [[], []]);
+    });
+
+    const MISHAPS = {
+      "a timeout": (faults) => faults.delayNextCreate(12 * 60_000),
+      "a failure that leaves Error": (faults) => faults.failNextCreate("worker-vm"),
+      "a failure before any VM": (faults) => faults.failNextCreate("control-vm"),
+      "a late failure that leaves Alert": (faults) => faults.failNextCreate("kubeconfig"),
+    };
+    const ORDERS = ["refresh up destroy", "refresh destroy up", "up refresh destroy", "destroy refresh up"];
+    for (const [mishap, arrange] of Object.entries(MISHAPS)) {
+      const program = mishap.includes("late") ? cluster({ workers }) : impatient;
+
+      for (const order of ORDERS) {
+        it(`after ${mishap}, takes ${order.replaceAll(" ", ", ")}`, async () => {
+          arrange(world.operator.faults);
+          assert.ok(!(await world.stack.up(program)).ok);
+          assert.equal(world.stack.outputs("prod").__provider, "stub");
+          let failed = mishap !== "a timeout";
+          for (const command of order.split(" ")) {
+            if (command === "refresh") succeeded(await world.stack.refresh());
+            else if (command === "up" && failed)
+              assert.match((await world.stack.up(program)).error, /^CKS_CREATE_FAILED[^]*pulumi destroy/);
+            else if (command === "up") {
+              await world.converge(cluster({ workers, deletionProtection: false }));
+              assert.deepEqual(states(), ["Running"]);
+            } else {
+              succeeded(await world.stack.destroy());
+              assert.deepEqual([states(), world.operator.vms()], [[], []]);
+              failed = false;
+            }
+            assert.equal(world.stack.state.get("prod")?.id, world.operator.clusters()[0]?.id);
+          }
+        });
+      }
+
+      it(`after ${mishap}, is replaced by a new cluster`, async () => {
+        arrange(world.operator.faults);
+        await world.stack.up(program);
+        const old = world.id;
+        succeeded(await world.stack.up(program, { replace: ["prod"] }));
+        assert.deepEqual(states(), ["Running"]);
+        assert.notEqual(world.id, old);
+        await world.assertSettled(program);
+      });
+    }
+  });
+
+  describe("beside a stranger's cluster of the same name", () => {
+    const program = cluster({ name: "shop", workers, deletionProtection: false });
+
+    for (const state of ["Running", "Starting", "Error"] as const) {
+      it(`leaves one that is in ${state} alone, and says that it is there`, async () => {
+        const { id } = await world.operator.seedCluster({ name: "shop" });
+        world.operator.faults.forceClusterState(id, state);
+        assert.match(succeeded(await world.stack.up(program)).text, new RegExp(`warning: Another cluster, ${id}`));
+        succeeded(await world.stack.destroy());
+        assert.deepEqual(
+          world.operator.clusters().map(({ id, annotations }) => [id, annotations]),
+          [[id, []]],
+        );
+      });
+    }
+
+    it("leaves that of a stack with the very same name alone", async () => {
+      succeeded(await world.stack.up(program));
+      const theirs = world.cluster;
+      world.stack.state.clear();
+      assert.match(succeeded(await world.stack.up(program)).text, /state has lost it, set `adopt`/);
+      succeeded(await world.stack.destroy());
+      assert.deepEqual(world.operator.clusters(), [theirs]);
+    });
+  });
+
+  describe("with --replace", () => {
+    const replace = { replace: ["prod"] };
+    const program = (deletionProtection) => [
+      ...cluster({ deletionProtection }),
+      ...nodePool((ids) => ({ cluster: ids.prod, offering: "cks-2x4", size: 2 })),
+    ];
+    const deleted = () => world.calls(0, "deleteKubernetesCluster").map(({ clusterId }) => clusterId);
+
+    it("makes a new cluster each time, moves the pool to it, and deletes only the old one", async () => {
+      succeeded(await world.stack.up(program(false)));
+      const olds = [];
+      for (let round = 0; round < 2; round++) {
+        olds.push(world.id);
+        succeeded(await world.stack.up(program(false), replace));
+      }
+      assert.deepEqual([deleted(), states(), world.cluster.size], [olds, ["Running"], 2]);
+      assert.equal(world.stack.outputs("prod-kubeconfig").clusterId, world.id);
+      await world.assertSettled(program(false));
+    });
+
+    it("keeps a protected old cluster until the program switches the protection off", async () => {
+      succeeded(await world.stack.up(program(true)));
+      const old = world.id;
+      assert.match((await world.stack.up(program(true), replace)).error, /^CKS_DELETION_PROTECTED/);
+      assert.deepEqual(states(), ["Running", "Running"]);
+      succeeded(await world.stack.up(program(false)));
+      assert.deepEqual([deleted(), states()], [[old], ["Running"]]);
+    });
+
+    it("takes up the new cluster of a killed replacement, not the old one", async () => {
+      succeeded(await world.stack.up(program(false)));
+      const old = world.id;
+      const onChange = ({ name, go, die }) => (name === CREATE ? go().then(die) : go());
+      assert.ok((await world.stack.up(program(false), { ...replace, onChange })).killed);
+      succeeded(await world.stack.up(program(false), replace));
+      assert.deepEqual([deleted(), states(), world.calls(0, CREATE).length], [[old], ["Running"], 2]);
+    });
+
+    it("deletes nothing when Pulumi never got as far as the old cluster's kubeconfig", async () => {
+      succeeded(await world.stack.up(program(false).slice(0, 1)));
+      assert.match(succeeded(await world.stack.up(program(false), replace)).text, /was not deleted/);
+      assert.deepEqual([deleted(), states()], [[], ["Running"]]);
+    });
+  });
+});
