@@ -22,10 +22,10 @@ export default defineConfig(
   { ignores: ["dist", ".tools"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["test/**/*.ts"], extends: [tseslint.configs.recommended], languageOptions: { globals: globals.mocha } },
+  { files: ["test/**/*.ts", "bench/**/*.ts"], extends: [tseslint.configs.recommended], languageOptions: { globals: globals.mocha } },
   {
     files: ["**/*.ts"],
-    ignores: ["test/**"],
+    ignores: ["test/**", "bench/**"],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
