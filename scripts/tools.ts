@@ -18,7 +18,6 @@ export interface Tools {
   pulumi: string;
   /** Missing where the servers cannot be had: use the in-memory Kubernetes, and say so. */
   kubernetes?: KubernetesTools;
-  bwrap?: string;
 }
 
 export interface ToolOptions {
@@ -41,7 +40,7 @@ export async function ensureTools(options: ToolOptions = {}): Promise<Tools> {
   if (!kubernetes && env.CKS_REQUIRE_REAL_KUBERNETES === "1") {
     throw new Error(`CKS_REQUIRE_REAL_KUBERNETES is set, but there is no real Kubernetes. ${HOW_TO_GET_KUBERNETES}`);
   }
-  return { pulumi: await ensurePulumi(box), kubernetes, bwrap: box.onPath("bwrap") };
+  return { pulumi: await ensurePulumi(box), kubernetes };
 }
 
 async function ensurePulumi(box: Toolbox): Promise<string> {
