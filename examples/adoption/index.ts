@@ -1,0 +1,18 @@
+import * as pulumi from "@pulumi/pulumi";
+import * as cks from "pulumi-cks";
+
+// Set `cluster` to the id of an existing cluster. The preview lists whatever below does not match it.
+const config = new pulumi.Config();
+
+const cluster = new cks.Cluster("legacy", {
+  adopt: config.require("cluster"),
+  zone: "zone-1",
+  kubernetesVersion: "1.33.1",
+  controlPlane: { offering: "cks-2x4" },
+  // Once it is adopted, change these like any other cluster's.
+  workers: { offering: config.get("offering") ?? "cks-2x4", size: config.getNumber("size") ?? 2 },
+});
+
+export const clusterId = cluster.id;
+export const kubeconfig = cluster.kubeconfig;
+export const status = cluster.status;
