@@ -25,6 +25,9 @@ export async function execute(rollout: Rollout): Promise<void> {
     steered: new Set(),
     emptying: new Map(),
     movedFrom: new Map(),
+    fastestJobs: new Map(),
+    declared: new Map(),
+    members: "",
     failed: false,
   };
   const task = taskFor(run, undefined);

@@ -3,9 +3,9 @@ import type { Guest } from "../guest/guest";
 import { hostKeyCheck } from "../guest/host-keys";
 import { MINUTE } from "../model/duration";
 import { CksError, NoAnswer } from "../model/errors";
-import type { Vm } from "../model/snapshot";
+import type { Network, Vm } from "../model/snapshot";
 import { observeSshAddresses } from "../observe/network";
-import { readRecord } from "./look";
+import { readRecord, readRoster } from "./look";
 import type { StepTask } from "./task";
 import { until } from "./wait";
 
@@ -22,7 +22,10 @@ export class GuestLink {
     try {
       return await ask((this.#guest ??= await this.#open()));
     } catch (error) {
-      if (error instanceof NoAnswer) this.close();
+      if (error instanceof NoAnswer) {
+        this.close();
+        this.task.run.sshRoutes = undefined;
+      }
       throw error;
     }
   }
@@ -56,7 +59,7 @@ export class GuestLink {
   async #open(): Promise<Guest> {
     const { task, vm } = this;
     const { ssh } = task.run;
-    const network = await observeSshAddresses(task.cloud, await readRecord(task), [vm]);
+    const network = await sshRoutes(task);
     const address = network.ssh[vm.id];
     if (ssh === undefined || address === undefined)
       throw new CksError(
@@ -83,6 +86,17 @@ export class GuestLink {
         ),
     });
   }
+}
+
+/** The ports move only when the members change, and every step looks at those before it connects. */
+async function sshRoutes(task: StepTask): Promise<Network> {
+  const { run } = task;
+  if (run.sshRoutes?.members !== run.members) {
+    const record = await readRecord(task);
+    const { members } = await readRoster(task, record);
+    run.sshRoutes = { members: run.members, network: await observeSshAddresses(task.cloud, record, members) };
+  }
+  return run.sshRoutes.network;
 }
 
 export async function withGuest<T>(task: StepTask, vm: Vm, work: (link: GuestLink) => Promise<T>): Promise<T> {

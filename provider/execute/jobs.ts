@@ -4,10 +4,13 @@ import { digest } from "../io/digest";
 import { MINUTE, SECOND } from "../model/duration";
 import { CksError, NoAnswer } from "../model/errors";
 import type { Task } from "./task";
-import { NotYet, until } from "./wait";
+import { NotYet, until, type Wait } from "./wait";
 
 /** How long a call that does not get through is tried again, counted from its first attempt. */
 const GRACE = 5 * MINUTE;
+const BRIEF = SECOND / 10;
+/** Polling begins at this share of the fastest such job so far, which spares the server most polls. */
+const EARLY = 0.9;
 
 export class JobFailed extends CksError {
   constructor(
@@ -27,8 +30,8 @@ export interface Change {
   tookEffect?: () => Promise<boolean>;
   /** What a failed job has left, where that makes reading the result back pointless. */
   wreckage?: () => Promise<string | undefined>;
-  /** Too brief to be worth a progress line. */
-  quiet?: boolean;
+  /** It only writes a row, and is not worth a progress line. */
+  brief?: boolean;
 }
 
 /**
@@ -67,7 +70,17 @@ export async function perform(task: Task, change: Change): Promise<void> {
   const { what, tookEffect } = change;
   const jobId = await submit(task, change);
   if (jobId === null) return;
-  const failure = await awaitJob(change.quiet ? { ...task, say: () => undefined } : task, jobId, what);
+  if (change.brief) {
+    // The result has to be read in any case, and is usually there before the job has been asked after.
+    await task.clock.sleep(BRIEF);
+    if (await tookEffect?.()) return;
+  }
+  const began = task.clock.now();
+  const fastest = task.fastestJobs?.get(change.command);
+  const speaker = change.brief ? { ...task, say: () => undefined } : task;
+  const failure = await awaitJob(speaker, jobId, what, { notBeforeMs: fastest && fastest * EARLY });
+  if (failure === undefined)
+    task.fastestJobs?.set(change.command, Math.min(fastest ?? Infinity, task.clock.now() - began));
   const wreckage = failure === undefined ? undefined : await change.wreckage?.();
   if (failure !== undefined && wreckage !== undefined) throw new JobFailed(what, failure).add(wreckage);
   if (await (tookEffect?.() ?? failure === undefined)) return;
@@ -94,21 +107,22 @@ function submit(task: Task, { command, parameters, tookEffect }: Change): Promis
 }
 
 /** Resolves with the reason if the job failed. */
-export function awaitJob(task: Task, jobId: string, what: string, interruptible = false): Promise<string | undefined> {
+export function awaitJob(
+  task: Task,
+  jobId: string,
+  what: string,
+  pace: Pick<Wait, "interruptible" | "notBeforeMs"> = {},
+): Promise<string | undefined> {
   const onTimeout = (waited: string): CksError =>
     new CksError(
       "CKS_TIMEOUT",
       `CloudStack's job ${jobId} to ${what} is still running after ${waited}.`,
       "It carries on. Raise rollout.timeouts.job if it needs longer.",
     );
-  return until(
-    task,
-    { what: `CloudStack to ${what}`, timeoutMs: task.timeouts.job, interruptible, onTimeout },
-    async () => {
-      const job = await task.cloud.job(jobId);
-      if (job.status === "pending") return new NotYet();
-      if (job.status === "unknown") return "the server has lost the job";
-      return job.status === "failed" ? job.reason : undefined;
-    },
-  );
+  return until(task, { what: `CloudStack to ${what}`, timeoutMs: task.timeouts.job, ...pace, onTimeout }, async () => {
+    const job = await task.cloud.job(jobId);
+    if (job.status === "pending") return new NotYet();
+    if (job.status === "unknown") return "the server has lost the job";
+    return job.status === "failed" ? job.reason : undefined;
+  });
 }

@@ -39,7 +39,7 @@ export async function awaitCreation(task: Task, jobId: string | undefined): Prom
   const failure =
     jobId === undefined || job === undefined || job.status === "unknown"
       ? undefined
-      : await awaitJob(task, jobId, "create the cluster", interruptible);
+      : await awaitJob(task, jobId, "create the cluster", { interruptible });
   const onTimeout = (waited: string, state: string): CksError =>
     new CksError(
       "CKS_TIMEOUT",

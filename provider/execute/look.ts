@@ -43,7 +43,9 @@ export function idleRecord(task: Task): Promise<ClusterReply> {
 }
 
 export async function readRoster(task: StepTask, record?: ClusterReply): Promise<TaggedRoster> {
-  return observeRoster(task.run.sources, record ?? (await readRecord(task)), task.run.offerings);
+  const roster = await observeRoster(task.run.sources, record ?? (await readRecord(task)), task.run.offerings);
+  task.run.members = roster.members.map(({ id }) => id).join();
+  return roster;
 }
 
 export async function idleRoster(task: StepTask): Promise<TaggedRoster> {

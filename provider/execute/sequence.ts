@@ -17,6 +17,7 @@ export function taskFor(run: Run, role: Role | undefined, step?: StepLabel): Ste
   const pool = (own ?? spec.pools.at(-1)) as Pool;
   return {
     ...{ run, pool, clusterId, cloud: sources.cloud, clock: sources.clock },
+    fastestJobs: run.fastestJobs,
     timeouts: own?.timeouts ?? spec.timeouts,
     say: (message) => run.emit({ type: "progress", step, message }),
     cancelled: () => run.cancelled(),

@@ -16,7 +16,7 @@ export function addTag(task: Task, vmIds: readonly string[], key: string, value:
     command: "createTags",
     parameters: { resourcetype: "UserVm", resourceids: vmIds.join(","), ...mapParameter("tags", [{ key, value }]) },
     tookEffect: async () => (await task.cloud.vms(vmIds)).every((vm) => vm.tags[key] === value),
-    quiet: true,
+    brief: true,
   });
 }
 
@@ -32,7 +32,7 @@ export async function removeTags(task: Task, vmId: string, tags: Tags, keys: rea
       const now = await readTags(task, vmId);
       return present.every(({ key, value }) => now[key] !== value);
     },
-    quiet: true,
+    brief: true,
   });
 }
 
@@ -46,12 +46,16 @@ export async function putTag(task: Task, vmId: string, key: string, mark: object
 }
 
 /** Tags a VM before it is disrupted, so that the next run knows what this one was doing. */
-export async function declareIntent(task: Task, member: Member, kind: Intent["kind"]): Promise<void> {
+export async function declareIntent(task: StepTask, member: Member, kind: Intent["kind"]): Promise<void> {
   if (member.intent?.kind === kind) return;
   const mark = { from: member.offering.id, boot: member.node?.bootId };
   // Another intent may hide an older tag of this kind.
-  if (member.intent) await putTag(task, member.id, intentTag(kind), mark);
-  else await addTag(task, [member.id], intentTag(kind), encodeMark(mark));
+  if (member.intent) {
+    task.run.declared.delete(member.id);
+    return putTag(task, member.id, intentTag(kind), mark);
+  }
+  await addTag(task, [member.id], intentTag(kind), encodeMark(mark));
+  task.run.declared.set(member.id, { [intentTag(kind)]: encodeMark(mark) });
 }
 
 export async function setCordon({ run }: StepTask, member: Member, cordon: boolean): Promise<void> {
@@ -64,5 +68,7 @@ export async function setCordon({ run }: StepTask, member: Member, cordon: boole
 /** Puts a node back in service. The tag goes last, since it is what brings a later run back to the node. */
 export async function release(task: StepTask, member: Member): Promise<void> {
   await setCordon(task, member, false);
-  await removeTags(task, member.id, await readTags(task, member.id), INTENT_KINDS.map(intentTag));
+  const tags = task.run.declared.get(member.id) ?? (await readTags(task, member.id));
+  task.run.declared.delete(member.id);
+  await removeTags(task, member.id, tags, INTENT_KINDS.map(intentTag));
 }

@@ -5,7 +5,8 @@ import type { Login } from "../guest/login";
 import type { Channel } from "../io/channel";
 import type { Clock } from "../io/clock";
 import type { Environment } from "../io/user-files";
-import type { Offering } from "../model/snapshot";
+import type { Tags } from "../model/marks";
+import type { Network, Offering } from "../model/snapshot";
 import type { Pool, Spec, Timeouts } from "../model/spec";
 import type { BoundPlan } from "../model/steps";
 import type { Sources } from "../observe/sources";
@@ -18,6 +19,8 @@ export interface Task {
   timeouts: Timeouts;
   /** Absent only until a cluster is created. */
   clusterId?: string;
+  /** The shortest time that each command's job has taken in this run. */
+  fastestJobs?: Map<string, number>;
   say(message: string): void;
   /** The user has asked Pulumi to stop. */
   cancelled(): boolean;
@@ -50,6 +53,13 @@ export interface Run extends Rollout {
   anchorId: string;
   /** The offerings that VMs had before a change of the stopped cluster. */
   movedFrom: Map<string, string>;
+  fastestJobs: Map<string, number>;
+  /** Where the guests are, for as long as the members that were there at the time are the cluster's. */
+  sshRoutes?: { members: string; network: Network };
+  /** The members' ids at the last look. */
+  members: string;
+  /** The intents that this run has put on VMs that had none. */
+  declared: Map<string, Tags>;
   /** A step has failed, so no other node may be started on. */
   failed: boolean;
 }

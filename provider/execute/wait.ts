@@ -15,23 +15,23 @@ export interface Wait {
   onTimeout(waited: string, detail: string): CksError;
   /** The pause between probes, before it grows with a long wait. */
   everyMs?: number;
+  /** The end is not expected sooner, so until then the probes are few. */
+  notBeforeMs?: number;
   /** Nothing is half done during this wait, so a cancelled run need not sit it out. */
   interruptible?: boolean;
 }
 
 const REMIND_EVERY = 30 * SECOND;
+const FIRST_PAUSE = SECOND / 10;
+const LONGEST_PAUSE = 10 * SECOND;
 
 /** Probes until there is an answer. A probe that gets no reply counts as "not yet", and the last word is a probe's. */
 export async function until<T>(task: Task, wait: Wait, probe: () => Promise<T | NotYet>): Promise<T> {
   const { clock } = task;
   const began = clock.now();
   let said: { at: number; detail: string } | undefined;
-  for (let round = 0; ; round++) {
-    const answer = await probe().catch((error: unknown) => {
-      if (error instanceof NoAnswer) return new NotYet(error.lines.join(" "));
-      throw error;
-    });
-    if (!(answer instanceof NotYet)) return answer;
+  let answer: T | NotYet = wait.notBeforeMs ? new NotYet() : await ask(probe);
+  while (answer instanceof NotYet) {
     const waited = clock.now() - began;
     const { detail } = answer;
     if (waited >= wait.timeoutMs) throw wait.onTimeout(formatDuration(waited), detail);
@@ -41,9 +41,23 @@ export async function until<T>(task: Task, wait: Wait, probe: () => Promise<T | 
       task.say(`waiting for ${wait.what}${time}${detail && `: ${detail}`}`);
       said = { at: clock.now(), detail };
     }
-    const steady = (wait.everyMs ?? SECOND) * Math.min(10, Math.max(1, waited / MINUTE));
-    await clock.sleep(Math.min(steady, (SECOND / 4) * 2 ** round, wait.timeoutMs - waited));
+    await clock.sleep(Math.ceil(Math.min(pauseAfter(waited, wait), LONGEST_PAUSE, wait.timeoutMs - waited)));
+    answer = await ask(probe);
   }
+  return answer;
+}
+
+function ask<T>(probe: () => Promise<T | NotYet>): Promise<T | NotYet> {
+  return probe().catch((error: unknown) => {
+    if (error instanceof NoAnswer) return new NotYet(error.lines.join(" "));
+    throw error;
+  });
+}
+
+/** Short at first, for what ends at once; then steady; and longer again once the wait has taken minutes. */
+function pauseAfter(waited: number, { everyMs = SECOND, notBeforeMs = 0 }: Wait): number {
+  if (waited < notBeforeMs) return notBeforeMs - waited;
+  return Math.min(Math.max(FIRST_PAUSE, waited), everyMs * Math.max(1, waited / MINUTE));
 }
 
 export function stopIfCancelled(task: Task): void {

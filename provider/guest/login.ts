@@ -1,6 +1,7 @@
 import { type Environment, expandHome, readUserFile, tidyPem, unquote } from "../io/user-files";
 import { CksError } from "../model/errors";
 import type { Address } from "../model/snapshot";
+import { loadSsh2 } from "./library";
 
 export interface SshSettings {
   user?: string;
@@ -51,7 +52,7 @@ function readKnownHosts(textOrPath: string, env: Environment): string {
 /** Finds a key that cannot be used in preview, and not half-way through a rollout. */
 export async function checkKey({ privateKey, passphrase }: Login): Promise<void> {
   if (privateKey === undefined) return;
-  const { utils } = (await import("ssh2")).default;
+  const { utils } = await loadSsh2();
   const key = utils.parseKey(privateKey, passphrase);
   if (!(key instanceof Error) && key.isPrivateKey()) return;
   throw new CksError(

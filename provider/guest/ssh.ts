@@ -6,6 +6,7 @@ import { BRING_ONLINE, INSPECT, parseReport, RESET_CPU_MANAGER, RESTART_KUBELET 
 import type { OpenGuest } from "./guest";
 import type { HostKeyCheck } from "./host-keys";
 import { checkKey, type Login } from "./login";
+import { loadSsh2 } from "./library";
 
 const ETCD = { host: "127.0.0.1", port: 2379 };
 const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
@@ -49,7 +50,7 @@ function hostKeyAlgorithms({ types }: HostKeyCheck): ServerHostKeyAlgorithm[] | 
 
 async function logIn(name: string, to: ConnectConfig, login: Login, hostKey: HostKeyCheck): Promise<Client> {
   const { privateKey, passphrase, agent } = login;
-  const client = new (await import("ssh2")).default.Client();
+  const client = new (await loadSsh2()).Client();
   let agentFault = "";
   return new Promise<Client>((resolve, reject) => {
     const where = `${name} at ${to.host}:${to.port}`;

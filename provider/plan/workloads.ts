@@ -1,11 +1,11 @@
 import { describeCapacity } from "../model/capacity";
-import { MINUTE } from "../model/duration";
-import { type Budget, type Pod, type Resources } from "../model/snapshot";
+import { type Pod, type Resources } from "../model/snapshot";
 import { poolOf } from "../model/spec";
 import { drains } from "../model/steps";
 import { mostUnavailable } from "./batches";
+import { checkBudgets } from "./budgets";
 import { type Draft, isCordoned, type Planned } from "./draft";
-import { covers, drainBlockers, mustLeave, podName } from "./drain-rules";
+import { drainBlockers, mustLeave } from "./drain-rules";
 
 /** Finds every pod and budget that would block one of the plan's drains. */
 export function checkDrains(draft: Draft): void {
@@ -20,64 +20,13 @@ export function checkDrains(draft: Draft): void {
       draft.refuse(`${pool.path}rollout.drain.${option}`, reason);
     for (const pod of pods) if (!pod.finished && !pod.terminating && (pod.ready || draft.cornered)) evicted.push(pod);
   }
-  checkBudgets(draft, evicted);
+  checkBudgets(draft, new Set(evicted));
   // The dashboard is among those pods, and the cluster cannot leave Alert without it.
   if (draft.homeless)
     draft.refuse(
       undefined,
       `The pods of ${draft.homeless.name} would have nowhere to run, since every worker that stays is cordoned. Uncordon one first.`,
     );
-}
-
-function checkBudgets(draft: Draft, evicted: readonly Pod[]): void {
-  const held = new Map<Budget, Pod[]>(draft.snapshot.budgets.map((budget) => [budget, []]));
-  const doubled: string[] = [];
-  for (const pod of evicted) {
-    const budgets = draft.snapshot.budgets.filter((budget) => covers(budget, pod));
-    if (budgets.length > 1) doubled.push(`${podName(pod)} (${budgets.map(({ name }) => name).join(", ")})`);
-    for (const budget of budgets) held.get(budget)?.push(pod);
-  }
-  if (doubled.length > 0)
-    draft.refuse(
-      undefined,
-      `Kubernetes evicts no pod that several disruption budgets select: ${doubled.join(", ")}. Leave each under one.`,
-    );
-  for (const [budget, pods] of held) if (pods.length > 0) checkBudget(draft, budget, pods);
-}
-
-function checkBudget(draft: Draft, budget: Budget, pods: readonly Pod[]): void {
-  if (budget.status === undefined) return;
-  const { allowed, expected, healthy, needed } = budget.status;
-  const blocks = `The disruption budget ${podName(budget)} blocks the drain of ${pods.map((pod) => `${pod.name} on ${pod.node}`).join(", ")}`;
-  const grows = draft.has("grow");
-  if (allowed === 0 && expected <= needed)
-    return draft.refuse(undefined, `${blocks}: it needs all ${expected} of its pods. Relax it, or add a replica.`);
-  if (draft.cornered && podsOffControl(draft, budget) > expected - needed)
-    return draft.refuse(
-      undefined,
-      `${blocks}: while ${draft.cornered.name} is drained, no other worker could take them. Keep a second worker schedulable, or relax the budget.`,
-    );
-  if (allowed > 0) return;
-  const spent = `it needs ${needed} healthy pods and has ${healthy}`;
-  const ailing = draft.snapshot.pods.filter((pod) => covers(budget, pod) && !pod.ready && !pod.finished);
-  const mending =
-    grows || draft.snapshot.members.some((member) => member.health !== "up" || member.intent !== undefined);
-  if (!mending && ailing.length > 0 && ailing.every((pod) => pod.unreadyMs > 2 * MINUTE))
-    draft.refuse(undefined, `${blocks}: ${spent}. Fix ${ailing.map(podName).join(", ")} first.`);
-  else
-    draft.warnings.push(
-      `The disruption budget ${podName(budget)} has no room now: ${spent}. A drain will wait for the others.`,
-    );
-}
-
-/** By the time of a late drain, the pods of every earlier one may have moved to its node. */
-function podsOffControl({ snapshot }: Draft, budget: Budget): number {
-  const control = new Set(
-    snapshot.members.flatMap(({ role, node }) => (role === "control" && node ? [node.name] : [])),
-  );
-  return snapshot.pods.filter(
-    (pod) => covers(budget, pod) && !pod.finished && !pod.terminating && !control.has(pod.node ?? ""),
-  ).length;
 }
 
 /** Warns when the workers that remain, at the end or while some restart, cannot hold what the pods request. */

@@ -213,9 +213,6 @@ describe("creating a cluster", () => {
   describe("that is cut short", () => {
     beforeEach(() => {
       world = new World(QUICK);
-      // Long waits poll at fractions of a millisecond, which would end up in the names of later VMs.
-      const { clock } = world.sandbox;
-      clock.sleep = (ms) => new Promise((resolve) => clock.after(Math.ceil(ms), resolve));
     });
     const program = cluster({ workers });
     const impatient = cluster({ workers: { ...workers, rollout: { timeouts: { job: "10m" } } } });

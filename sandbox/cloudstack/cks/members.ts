@@ -50,7 +50,7 @@ export function allocateNode(
   const { network } = cluster;
   if (offering === undefined || network === undefined) refuse(`Cluster ${cluster.name} cannot have ${role} nodes`);
   // The time is the only unique part of a name.
-  const created = Math.max(at, (cluster.members.at(-1)?.created ?? 0) + 1);
+  const created = Math.max(Math.floor(at), (cluster.members.at(-1)?.created ?? 0) + 1);
   const kind = role === "etcd" ? `etcd-${membersOf(cluster, "etcd").length + 1}` : role === "worker" ? "node" : role;
   const name = `${namePrefix(cloud, cluster.name)}-${kind}-${created.toString(16)}`;
   const template = cluster.templates[role] ?? cloud.find("templates", SYSTEM_TEMPLATE);

@@ -113,8 +113,12 @@ export class Guest {
   hotPlug(size: MachineSize): void {
     const showBlocks = this.#boot?.hardware.plug(size);
     const { pace } = this.setting;
-    if (showBlocks)
-      pace.after(this.memoryBlockDelayMs ?? pace.durations("hotPlug") * BLOCK_DELAY_PER_HOT_PLUG, showBlocks);
+    if (!showBlocks) return;
+    const delayMs = this.memoryBlockDelayMs ?? Math.round(pace.durations("hotPlug") * BLOCK_DELAY_PER_HOT_PLUG);
+    pace.after(delayMs, () => {
+      showBlocks();
+      this.#took("memoryBlocks", delayMs);
+    });
   }
 
   /** kubeadm's upgrade ends with a restart of kubelet. */

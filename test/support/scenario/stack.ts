@@ -1,4 +1,5 @@
 /** Calls the resource methods in the order in which Pulumi's engine does, and keeps state as it does. */
+import { loadSsh2 } from "../../../provider/guest/library";
 import { loadLibrary } from "../../../provider/kubernetes/library";
 import type { Step } from "../../../provider/model/steps";
 import { UNKNOWN } from "../../../provider/resources/inputs";
@@ -92,8 +93,8 @@ export class Stack {
   }
 
   async #run(options: RunOptions, work: (process: ProviderProcess, result: Result) => Promise<void>): Promise<Result> {
-    // Loading it is real work, during which virtual time would run away.
-    await loadLibrary();
+    // Loading them is real work, during which virtual time would run away.
+    await Promise.all([loadLibrary(), loadSsh2()]);
     const process = new ProviderProcess(this.world, options);
     const result: Result = { ok: false, killed: false, refused: false, error: "", changes: [], steps: [], text: "" };
     const finished = work(process, result).then(

@@ -1,0 +1,131 @@
+/** How the planner's time grows with the cluster. Pods and budgets grow with the nodes. */
+import { capabilitiesOf } from "../provider/model/capabilities";
+import type { Member, Offering, Snapshot } from "../provider/model/snapshot";
+import { DEFAULT_TIMEOUTS, type Spec } from "../provider/model/spec";
+import { planChange } from "../provider/plan/planner";
+import { renderPlan } from "../provider/plan/render";
+import { toPool } from "../provider/resources/pools";
+import { median } from "./median";
+
+const ROUNDS = 21;
+const traits = { custom: false, dynamicScaling: true, strictDisk: false };
+const offering = (cpus: number): Offering => ({
+  id: `o${cpus}`,
+  name: `cks-${cpus}`,
+  cpus,
+  speedMhz: 1000,
+  memoryMb: cpus * 2048,
+  traits,
+});
+const [small, large] = [offering(2), offering(4)];
+
+function member(index: number): Member {
+  const [name, capacity, down] = [`node-${index}`, { cpus: 2, memoryKb: 4_000_000 }, index % 100 === 50];
+  return {
+    ...{
+      id: `vm-${index}`,
+      name,
+      createdAt: index,
+      changedAt: index,
+      offering: small,
+      hypervisor: "KVM",
+      scalable: false,
+      external: false,
+    },
+    role: index === 0 ? "control" : "worker",
+    state: down ? "Stopped" : "Running",
+    health: down ? "down" : "up",
+    node: {
+      name,
+      ready: !down,
+      cordon: "none",
+      marked: false,
+      steered: false,
+      reserved: false,
+      serverResizing: false,
+      capacity,
+      allocatable: capacity,
+    },
+  };
+}
+
+function snapshotOf(workers: number): Snapshot {
+  const namespaces = Array.from({ length: workers / 10 }, (_, index) => `team-${index}`);
+  return {
+    server: { release: "4.23.0", can: capabilitiesOf("4.23.0") },
+    cluster: {
+      id: "c",
+      name: "prod",
+      state: "Alert",
+      createdAt: 0,
+      hasKeypair: true,
+      recorded: { cluster: small },
+      recordedCounts: { control: 1, etcd: 0, worker: workers },
+    },
+    members: Array.from({ length: workers + 1 }, (_, index) => member(index)),
+    pods: Array.from({ length: 10 * workers }, (_, index) => ({
+      ...{
+        namespace: namespaces[Math.floor(index / 100)],
+        name: `web-${index}`,
+        uid: `${index}`,
+        node: `node-${1 + (index % workers)}`,
+        labels: { app: "web" },
+      },
+      ...{
+        controllerKind: "ReplicaSet",
+        mirror: false,
+        hasEmptyDir: false,
+        finished: false,
+        terminating: false,
+        ready: true,
+        unreadyMs: 0,
+      },
+      requests: { cpus: 0.05, memoryKb: 65_536 },
+    })),
+    budgets: namespaces.map((namespace) => ({
+      namespace,
+      name: "web",
+      selector: { matchLabels: { app: "web" } },
+      status: { allowed: 10, expected: 100, healthy: 100, needed: 90 },
+    })),
+    ...{
+      marks: { rollouts: {}, evacuations: [], detached: [] },
+      strayNodes: [],
+      network: { kind: "vpc", ssh: {} },
+      jobRunning: false,
+    },
+  };
+}
+
+/** A tenth of the workers leave, the down ones first, and the rest are resized in batches. */
+function planner(workers: number): () => number {
+  const snapshot = snapshotOf(workers);
+  const pool = toPool(
+    "worker",
+    "",
+    { offering: large.name, size: workers * 0.9, rollout: { batches: [1, "10%", "100%"] } },
+    large,
+  );
+  const spec: Spec = {
+    pools: [pool],
+    ownsCluster: false,
+    hasSshKey: true,
+    timeouts: DEFAULT_TIMEOUTS,
+    holder: { stack: "s", resource: "r", run: "1" },
+  };
+  return () => {
+    const began = performance.now();
+    const plan = planChange(snapshot, spec);
+    renderPlan(plan);
+    const elapsed = performance.now() - began;
+    if (plan.refusals.length > 0 || plan.bound.steps.length < workers)
+      throw new Error(`The plan is not whole: ${plan.refusals[0]?.reason}`);
+    return elapsed;
+  };
+}
+
+export function measurePlanner() {
+  const [few, many] = [planner(500), planner(5000)];
+  const rounds = Array.from({ length: ROUNDS }, () => [few(), many()]);
+  return { planGrowth: median(rounds.map(([, time]) => time)) / median(rounds.map(([time]) => time)) };
+}

@@ -1,0 +1,92 @@
+/** The real `pulumi preview` of a pool change, against that of a dynamic resource that does nothing. */
+import { readFileSync, rmSync } from "node:fs";
+import path from "node:path";
+import { servedSandbox } from "../sandbox";
+import { planLines, program } from "../test/support/end-to-end";
+import { PulumiProject } from "../test/support/pulumi";
+import { median } from "./median";
+
+const ROUNDS = 7;
+
+const idle = (value: number) =>
+  `const pulumi = require("@pulumi/pulumi");
+   new pulumi.dynamic.Resource({ create: async (inputs) => ({ id: "idle", outs: inputs }) }, "idle", { value: ${value} });`;
+
+const pool = (id: string, offering: string) =>
+  program(`
+    const cluster = new cks.Cluster("prod", { adopt: "${id}", zone: "zone-1", kubernetesVersion: "1.33.1", controlPlane: { offering: "cks-2x4" } });
+    new cks.NodePool("workers", { cluster, offering: "${offering}" });`);
+
+async function deployed(before: string, after: string, env = {}): Promise<PulumiProject> {
+  const project = await PulumiProject.create({ program: before, language: "commonjs", env });
+  await project.succeed(["up", "--yes", "--skip-preview"]);
+  project.writeProgram(after);
+  return project;
+}
+
+async function timed(project: PulumiProject): Promise<number> {
+  const began = performance.now();
+  await project.succeed(["preview"]);
+  return performance.now() - began;
+}
+
+async function peakMemory(project: PulumiProject): Promise<number> {
+  const file = path.join(project.dir, "peak");
+  await project.succeed(["preview"], {
+    BENCH_PEAK_FILE: file,
+    NODE_OPTIONS: `--require ${JSON.stringify(path.join(__dirname, "peak-memory.cjs"))}`,
+  });
+  const peak = Math.max(...readFileSync(file, "utf8").split("\n").map(Number));
+  rmSync(file);
+  return peak;
+}
+
+async function measureAt(workers: number, baseline: PulumiProject) {
+  const sandbox = await servedSandbox({ kubernetes: "memory" });
+  let project: PulumiProject | undefined;
+  try {
+    const { id } = await sandbox.operator.seedCluster({ workers });
+    const requests = { cpu: "50m", memory: "64Mi" };
+    await sandbox.nodes
+      .cluster(id)
+      .addDeployment({ name: "web", replicas: 10 * workers, requests, budget: { maxUnavailable: "10%" } });
+    project = await deployed(pool(id, "cks-2x4"), pool(id, "cks-4x8"), sandbox.env);
+
+    const since = sandbox.history.events.length;
+    const { output } = await project.succeed(["preview"]);
+    if (planLines(output).length !== workers) throw new Error(`The preview does not list ${workers} steps:\n${output}`);
+    const calls = sandbox.history.events
+      .slice(since)
+      .filter((event) => event.kind === "call" && event.api === "cloudstack").length;
+
+    const [ours, theirs] = [[], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      theirs.push(await timed(baseline));
+      ours.push(await timed(project));
+    }
+    return {
+      calls,
+      ratio: median(ours) / median(theirs),
+      memoryRatio: (await peakMemory(project)) / (await peakMemory(baseline)),
+    };
+  } finally {
+    await project?.close();
+    await sandbox.close();
+  }
+}
+
+export async function measurePreviews() {
+  const baseline = await deployed(idle(1), idle(2));
+  try {
+    const [small, large] = [await measureAt(10, baseline), await measureAt(500, baseline)];
+    return {
+      previewRatio10: small.ratio,
+      previewRatio500: large.ratio,
+      previewMemoryRatio500: large.memoryRatio,
+      previewCalls10: small.calls,
+      previewCalls500: large.calls,
+    };
+  } finally {
+    await baseline.close();
+  }
+}

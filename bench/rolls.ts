@@ -1,0 +1,93 @@
+/** Resizes of 20 workers on virtual time, against the time that the cloud itself needs. */
+import fc from "fast-check";
+import { type Durations, realisticDurations } from "../sandbox/durations";
+import type { HistoryEvent } from "../sandbox/history";
+import { succeeded, World } from "../test/support/scenario";
+
+const WORKERS = 20;
+const SEED = 7;
+const SPREAD = 0.3;
+
+/** Evenly within 30% of each usual duration. A tag's job only writes a row, so it takes as long as a request. */
+function seededDurations(): Durations {
+  const draws = fc.sample(fc.noBias(fc.integer({ min: -1000, max: 1000 })), { seed: SEED, numRuns: 10_007 });
+  const drawn = new Map<string, number>();
+  return (operation) => {
+    const usual = realisticDurations(operation === "job" ? "request" : operation);
+    if (operation === "scan" || operation === "request") return usual;
+    // Each kind has its own sequence, so that polling more or less often changes no duration.
+    const index = drawn.get(operation) ?? [...operation].reduce((sum, letter) => sum * 31 + letter.charCodeAt(0), 0);
+    drawn.set(operation, index + 1);
+    return Math.round(usual * (1 + (SPREAD * draws[index % draws.length]) / 1000));
+  };
+}
+
+interface Operation {
+  name: string;
+  ms: number;
+}
+
+/** The pods of one node end side by side, so only the slowest counts. */
+function criticalOperations(events: HistoryEvent[]): Operation[] {
+  const longest = new Map<string, Operation>();
+  for (const event of events) {
+    if (event.kind !== "operation") continue;
+    const key = `${event.vmId} ${event.name}`;
+    longest.set(key, { name: event.name, ms: Math.max(event.durationMs, longest.get(key)?.ms ?? 0) });
+  }
+  return [...longest.values()];
+}
+
+/** When a client that asks at once, then after 1, 2, ... 15 s, and then every 15 s, learns that a job has ended. */
+function noticedByTerraform(ms: number): number {
+  let at = 0;
+  for (let pause = 1; at < ms; pause = Math.min(pause + 1, 15)) at += pause * 1000;
+  return at;
+}
+
+async function roll(method: "restart" | "live", maxUnavailable = 1) {
+  const world = new World({ release: "4.23", liveScaling: true, durations: seededDurations() });
+  await world.operator.seedCluster({ workers: WORKERS });
+  await world.during(
+    world.nodes.addDeployment({ name: "web", replicas: 3 * WORKERS, budget: { maxUnavailable: "50%" } }),
+  );
+  const { clock, history } = world.sandbox;
+  const [since, began] = [world.now, clock.now()];
+  succeeded(await world.stack.up(world.pool({ offering: "cks-4x8", rollout: { method, maxUnavailable } })));
+  const elapsed = clock.now() - began;
+  if (world.cluster.workers.some(({ offering }) => offering !== "cks-4x8"))
+    throw new Error(`The ${method} roll did not resize every worker.`);
+
+  const events = history.events.slice(since);
+  const operations = criticalOperations(events);
+  const total = (time: (operation: Operation) => number) =>
+    operations.reduce((sum, operation) => sum + time(operation), 0);
+  const floor = total(({ ms }) => ms);
+  const terraform = total(({ name, ms }) =>
+    ["stop", "scale", "start", "hotPlug"].includes(name) ? noticedByTerraform(ms) : ms,
+  );
+  const requests = events.filter(
+    (event) => event.kind === "call" && event.api === "cloudstack" && event.actor === "client",
+  ).length;
+  return {
+    elapsed,
+    ratio: elapsed / floor,
+    requestsPerSecond: requests / (elapsed / 1000),
+    terraform: terraform / floor,
+    kops: (terraform + WORKERS * 30_000) / floor,
+  };
+}
+
+export async function measureRolls() {
+  const [restart, live, parallel] = [await roll("restart"), await roll("live"), await roll("restart", 4)];
+  return {
+    restartRollRatio: restart.ratio,
+    restartRollRatioTerraformModel: restart.terraform,
+    restartRollRatioKopsModel: restart.kops,
+    liveRollRatio: live.ratio,
+    liveRollRatioTerraformModel: live.terraform,
+    liveRollRatioKopsModel: live.kops,
+    requestsPerSecond: Math.max(restart.requestsPerSecond, live.requestsPerSecond),
+    parallelSpeedup: restart.elapsed / parallel.elapsed,
+  };
+}
