@@ -1,4 +1,4 @@
-// Usage: test.ts all|quick|machine [test/PATH...] [MOCHA OPTION...]
+// Usage: test.ts all|quick|machine|opensearch|live [test/PATH...] [MOCHA OPTION...]
 import { createRequire } from "node:module";
 import os from "node:os";
 import path from "node:path";

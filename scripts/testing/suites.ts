@@ -14,6 +14,7 @@ export const SUITES: Record<string, Suite> = {
   quick: { folders: ["scenario", "sandbox", "unit"], without: /^test\/sandbox\/nodes\/served\b|\.slow\.test\.ts$/ },
   machine: { folders: ["machine"], serial: true },
   opensearch: { folders: ["opensearch"], serial: true },
+  live: { folders: ["live"], serial: true },
 };
 
 /** The suite's test files relative to `root`; with `only`, those at or under one of these paths. */
