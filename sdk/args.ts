@@ -129,7 +129,7 @@ export type Evacuation =
       opensearch: Input<OpenSearchEvacuation>;
     }
   | {
-      /** A program and its arguments, run without a shell until it exits 0. It gets `CKS_NODE` and `CKS_PHASE`. */
+      /** A program and its arguments, run without a shell until it exits 0. See docs/evacuation.md for its variables. */
       command: Input<Input<string>[]>;
     };
 

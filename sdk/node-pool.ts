@@ -5,7 +5,7 @@ import { NodeGroup } from "./dynamic-resource";
 import { accessOf, links, refuse } from "./links";
 
 export interface NodePoolArgs extends PoolSpec, Access {
-  /** A `Cluster` without this pool, which passes on its access settings, or the id of a cluster made elsewhere. */
+  /** A `Cluster` without this pool, which passes on its access settings, or the id or name of a cluster made elsewhere. */
   cluster: Cluster | pulumi.Input<string>;
   /** Default `"worker"`. The others are for clusters made elsewhere. */
   role?: pulumi.Input<"worker" | "control" | "etcd">;

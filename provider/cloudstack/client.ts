@@ -35,6 +35,8 @@ export function mapParameter(name: string, entries: readonly Record<string, stri
   );
 }
 
+const listPage = z.looseObject({ count: z.coerce.number().default(0) });
+const receipt = z.object({ id: z.string().optional(), jobid: z.string().optional() });
 const envelope = z.record(z.string(), z.record(z.string(), z.unknown()));
 const refusal = z.object({ errorcode: z.coerce.number(), errortext: z.string().default("no reason given") });
 const TRY_AGAIN = [429, 502, 503, 504];
@@ -55,24 +57,34 @@ export class CloudStackClient {
     return parseReply(command, schema, reply);
   }
 
-  async list<T extends { id: string }>(
+  /** The array may be shared with other callers. */
+  list<T extends { id: string }>(
     command: string,
     arrayKey: string,
     parameters: Parameters,
     item: z.ZodType<T>,
   ): Promise<T[]> {
-    const schema = z.looseObject({ count: z.coerce.number().default(0) });
+    const key = JSON.stringify([this.credentials, command, parameters, arrayKey]);
+    return this.channel.remember(key, () => this.#readPages(command, arrayKey, parameters, item));
+  }
+
+  async #readPages<T extends { id: string }>(
+    command: string,
+    arrayKey: string,
+    parameters: Parameters,
+    item: z.ZodType<T>,
+  ): Promise<T[]> {
     const found = new Map<string, T>();
     const pagesize = this.#pageSize;
     for (let page = 1; page <= LIMITS.pages; page++) {
-      let reply: z.infer<typeof schema>;
+      let reply: z.infer<typeof listPage>;
       try {
-        reply = await this.read(command, { ...parameters, page, pagesize }, schema);
+        reply = await this.read(command, { ...parameters, page, pagesize }, listPage);
       } catch (error) {
         const cap = Number(error instanceof Rejection && /max allowed page size value: ?(\d+)/i.exec(error.text)?.[1]);
         if (!(cap > 0 && cap < pagesize)) throw error;
         this.#pageSize = cap;
-        return this.list(command, arrayKey, parameters, item);
+        return this.#readPages(command, arrayKey, parameters, item);
       }
       if (reply.count > LIMITS.listedItems)
         throw new CksError(
@@ -92,7 +104,6 @@ export class CloudStackClient {
   /** Sent once: after NoAnswer the caller must look before it sends again. */
   async change(command: string, parameters: Parameters): Promise<{ id?: string; jobid?: string }> {
     await this.channel.beforeChange();
-    const receipt = z.object({ id: z.string().optional(), jobid: z.string().optional() });
     return parseReply(command, receipt, await this.#send(command, parameters));
   }
 

@@ -1,5 +1,6 @@
 import type { RolloutEvent } from "../execute/events";
 import { execute } from "../execute/executor";
+import { parseJson } from "../io/channel";
 import { formatDuration } from "../model/duration";
 import { CksError, hasCode } from "../model/errors";
 import type { BoundPlan } from "../model/steps";
@@ -20,7 +21,7 @@ export class PartialFailure extends Error {
 }
 
 export function checkedPlan(inputs: Properties): BoundPlan {
-  const plan = inputs.__plan as BoundPlan | undefined;
+  const plan = parseJson(String(inputs.__plan)) as BoundPlan | undefined;
   if (Array.isArray(plan?.steps)) return plan;
   throw new CksError("CKS_PLAN_STALE", "Pulumi handed over no checked plan.");
 }

@@ -3,6 +3,7 @@ import type { Problem } from "../model/spec";
 import { NOTHING_TO_DO, type Plan } from "../plan/plan";
 import { renderPlan } from "../plan/render";
 import { type Properties, UNKNOWN } from "./inputs";
+import { isLeftToDiff } from "./locate";
 import { describeProblem, problemOf, type Resolution } from "./resolution";
 import { publish, reviewProblems } from "./review/gate";
 import type { Context } from "./session";
@@ -17,6 +18,7 @@ export interface Assessment extends Resolution {
 /** Shows the plan, and hands it on in the inputs, where Pulumi's own `--save-plan` binds it. */
 export async function check(
   context: Context,
+  olds: Properties,
   news: Properties,
   assess: () => Promise<Assessment>,
 ): Promise<dynamic.CheckResult<Properties>> {
@@ -26,7 +28,11 @@ export async function check(
     unknown: [],
   }));
   const { plan, record, target, session, unknown } = assessment;
-  const problems = [...assessment.problems, ...rivalClaims(context, assessment), ...(plan?.refusals ?? [])];
+  const problems = [
+    ...assessment.problems.filter((problem) => !isLeftToDiff(problem, olds, news)),
+    ...rivalClaims(context, assessment),
+    ...(plan?.refusals ?? []),
+  ];
   if (unknown.length > 0) workspace.runtime.unseenPlans.note(reporter.urn);
   else if (plan && problems.length === 0) problems.push(...reviewProblems(context, plan, record));
 
@@ -38,7 +44,8 @@ export async function check(
   const reviewed = { plan, spec: target?.spec, record, unknown: unknown.length > 0, text, warnings, refusals };
   const failures = [...refusals, ...publish(context, reviewed).map(describeProblem)];
 
-  const __plan = unknown.length > 0 ? UNKNOWN : (plan?.bound ?? NOTHING_TO_DO);
+  // As text, which the engine copies far faster than a structure of hundreds of steps.
+  const __plan = unknown.length > 0 ? UNKNOWN : JSON.stringify(plan?.bound ?? NOTHING_TO_DO);
   return {
     inputs: JSON.parse(JSON.stringify({ ...news, ...assessment.additions, __plan })) as Properties,
     // Given a property, Pulumi would print its value, secret or not, and `<nil>` for a nested one.

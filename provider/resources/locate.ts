@@ -1,7 +1,9 @@
 import { isUnknownId, Rejection } from "../cloudstack/client";
 import type { ClusterReply } from "../cloudstack/replies";
 import { CksError } from "../model/errors";
+import type { Problem } from "../model/spec";
 import type { Properties } from "./inputs";
+import { describeProblem } from "./resolution";
 import { accessSchema } from "./schema";
 import { type Context, Session } from "./session";
 import { readStored, type Stored } from "./state";
@@ -49,12 +51,39 @@ export async function locate(
   throw elsewhere;
 }
 
-export async function mustLocate(session: Session, id: string, stored: Stored): Promise<ClusterReply> {
+async function mustLocate(session: Session, id: string, stored: Stored): Promise<ClusterReply> {
   const record = await locate(session, id, stored);
   if (record) return record;
   throw new CksError(
     "CKS_CLUSTER_GONE",
     `The cluster ${id} has been deleted outside this stack.`,
     "Run `pulumi refresh` to drop it from the state. The next `pulumi up` then makes a new one.",
+  );
+}
+
+const WHEREABOUTS = ["cluster", "project", "account", "domain"];
+
+/** A cluster or owner that was found before and is not now. Only `diff` has the state that can tell why. */
+export function isLeftToDiff({ property = "" }: Problem, olds: Properties, news: Properties): boolean {
+  return (
+    olds.__urn !== undefined && WHEREABOUTS.includes(property) && WHEREABOUTS.every((key) => olds[key] === news[key])
+  );
+}
+
+/** Throws the reason why the inputs no longer lead to the cluster that state names. */
+export async function explainMissing(
+  context: Context,
+  clusterId: string,
+  outputs: Properties,
+  news: Properties,
+  problems: readonly Problem[],
+): Promise<never> {
+  const { session, stored } = reopen(context, { ...outputs, connection: news.connection });
+  await mustLocate(session, clusterId, stored);
+  if (problems.length > 0) throw new CksError("CKS_REFUSED", ...problems.map(describeProblem));
+  throw new CksError(
+    "CKS_STATE_FORMAT",
+    `The state's id, ${clusterId}, is not that of the cluster that this resource made or adopted.`,
+    "To manage another cluster, declare a new Cluster with `adopt`.",
   );
 }

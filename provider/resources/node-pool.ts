@@ -6,6 +6,7 @@ import { checkedPlan } from "./apply";
 import { type Assessment, check } from "./check";
 import { hasChanges } from "./diff";
 import { parseInputs, type Properties, textAt, UNKNOWN } from "./inputs";
+import { explainMissing, isLeftToDiff } from "./locate";
 import { apply, type Kind, mustResolve, read } from "./managed";
 import type { Methods } from "./methods";
 import { timeoutsOf, toPool } from "./pools";
@@ -18,6 +19,7 @@ import { findCluster } from "./find-cluster";
 
 const roleOf = (inputs: Properties): Role => (textAt(inputs, "role") ?? "worker") as Role;
 const idOf = (record: ClusterReply, inputs: Properties): string => `${record.id}/${roleOf(inputs)}`;
+const clusterIdOf = (id: string): string => id.split("/")[0] ?? id;
 
 const kind: Kind<Target> = {
   role: roleOf,
@@ -82,10 +84,13 @@ async function converge(
 }
 
 export const nodePool: Methods = {
-  check: (context, _olds, news) => check(context, news, () => assess(context, news)),
+  check: (context, olds, news) => check(context, olds, news, () => assess(context, news)),
   async diff(context, id, outputs, news) {
     readStored(outputs);
     const assessment = await assess(context, news);
+    const { problems } = assessment;
+    if (problems.some((problem) => isLeftToDiff(problem, outputs, news)))
+      await explainMissing(context, clusterIdOf(id), outputs, news, problems);
     const moved = assessment.record ? idOf(assessment.record, news) !== id : news.cluster === UNKNOWN;
     // Replacing a pool touches no node: it only lets go of one set of them and takes up another.
     if (moved) return { changes: true, replaces: [roleOf(news) === roleOf(outputs) ? "cluster" : "role"] };
@@ -93,6 +98,6 @@ export const nodePool: Methods = {
   },
   create: (context, inputs) => converge(context, inputs),
   update: (context, _id, outputs, news) => converge(context, news, outputs),
-  read: (context, id, outputs) => read(kind, context, id, id.split("/")[0] ?? id, outputs),
+  read: (context, id, outputs) => read(kind, context, id, clusterIdOf(id), outputs),
   delete: (context) => Promise.resolve(context.reporter.log("progress", "its nodes are left as they are")),
 };

@@ -103,5 +103,12 @@ export function observeFor({ session, spec, catalog }: Target, record: ClusterRe
     0,
     ...spec.pools.map(({ role, size, autoscaling }) => (role === "worker" ? (size ?? autoscaling?.max ?? 0) : 0)),
   );
-  return observe(session.sources(record.id), record, catalog, most);
+  const key = JSON.stringify([
+    "snapshot",
+    session.credentials,
+    session.access.kubernetes,
+    record.id,
+    most > record.size && most,
+  ]);
+  return session.channel.remember(key, () => observe(session.sources(record.id), record, catalog, most));
 }

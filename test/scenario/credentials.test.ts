@@ -91,11 +91,7 @@ describe("credentials", () => {
         const [env, since, before] = [keysOf(world), world.now, structuredClone(world.stack.outputs(declared[0].name))];
         const preview = await world.stack.preview(declared, { env });
         assert.equal(preview.ok, false);
-        // Preview looks up a project, or a pool's cluster, before it looks at who owns the cluster.
-        assert.match(
-          preview.error,
-          owned === "a cluster" ? /CKS_WRONG_ACCOUNT/ : /CKS_WRONG_ACCOUNT|these keys can see/i,
-        );
+        assert.match(preview.error, /CKS_WRONG_ACCOUNT/);
         assert.doesNotMatch(preview.error, /gone|deleted/i);
         const results = [await world.stack.refresh({ env })];
         // Deleting a pool leaves its nodes alone, so it needs no credentials.

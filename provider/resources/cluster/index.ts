@@ -8,7 +8,7 @@ import { type Application, checkedPlan, PartialFailure } from "../apply";
 import { check } from "../check";
 import { hasChanges } from "../diff";
 import { declared, type Properties } from "../inputs";
-import { mustLocate, reopen } from "../locate";
+import { explainMissing, isLeftToDiff } from "../locate";
 import { apply, type Kind, mustResolve, read } from "../managed";
 import type { Methods } from "../methods";
 import { observeFor } from "../resolution";
@@ -22,21 +22,15 @@ const kind: Kind<ClusterTarget> = { resolve: resolveCluster, role: () => undefin
 export const cluster: Methods = {
   check(context, olds, news) {
     if (news.deletionProtection === false) context.workspace.unprotected.add(context.reporter.urn);
-    return check(context, news, () => assess(context, olds, news));
+    return check(context, olds, news, () => assess(context, olds, news));
   },
 
   async diff(context, id, outputs, news) {
     readStored(outputs);
     const assessment = await assess(context, inputsIn(outputs), { ...declared(news), __urn: news.__urn });
-    if (assessment.session && assessment.record?.id !== id) {
-      const { session, stored } = reopen(context, { ...outputs, connection: news.connection });
-      await mustLocate(session, id, stored);
-      throw new CksError(
-        "CKS_STATE_FORMAT",
-        `The state's id, ${id}, is not that of the cluster that this resource made or adopted.`,
-        "To manage another cluster, declare a new Cluster with `adopt`.",
-      );
-    }
+    const { session, record, problems } = assessment;
+    const missing = session ? record?.id !== id : problems.some((problem) => isLeftToDiff(problem, outputs, news));
+    if (missing) await explainMissing(context, id, outputs, news, problems);
     return { changes: hasChanges(outputs, news, assessment) };
   },
 

@@ -134,7 +134,8 @@ export class Stack {
         continue;
       }
       result.changes.push(name);
-      result.steps.push(...((inputs.__plan as { steps?: Step[] })?.steps ?? []));
+      if (kind !== "kubeconfig" && inputs.__plan !== UNKNOWN)
+        result.steps.push(...JSON.parse(inputs.__plan as string).steps);
       if (dryRun) continue;
 
       const save = (entry) => {
