@@ -22,7 +22,11 @@ export default defineConfig(
   { ignores: ["dist", ".tools"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["test/**/*.ts", "bench/**/*.ts"], extends: [tseslint.configs.recommended], languageOptions: { globals: globals.mocha } },
+  {
+    files: ["test/**/*.ts", "bench/**/*.ts"],
+    extends: [tseslint.configs.recommended],
+    languageOptions: { globals: globals.mocha },
+  },
   {
     files: ["**/*.ts"],
     ignores: ["test/**", "bench/**"],

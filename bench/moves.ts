@@ -25,14 +25,12 @@ async function movesPerPod(send: Send): Promise<number> {
   const sandbox = await servedSandbox({ kubernetes });
   try {
     const { id } = await sandbox.operator.seedCluster({ workers: WORKERS });
-    await sandbox.nodes
-      .cluster(id)
-      .addDeployment({
-        name: "web",
-        replicas: PODS,
-        requests: { cpu: "200m", memory: "380Mi" },
-        budget: { maxUnavailable: "20%" },
-      });
+    await sandbox.nodes.cluster(id).addDeployment({
+      name: "web",
+      replicas: PODS,
+      requests: { cpu: "200m", memory: "380Mi" },
+      budget: { maxUnavailable: "20%" },
+    });
     const pool = createProviders({
       engine: { log: async () => {}, isAlive: async () => true, cancelled: () => false },
       unseenPlans: { note() {}, take: () => undefined },

@@ -41,7 +41,6 @@ function member(index: number): Member {
       cordon: "none",
       marked: false,
       steered: false,
-      reserved: false,
       serverResizing: false,
       capacity,
       allocatable: capacity,

@@ -19,6 +19,8 @@ export interface Capabilities {
   survivesPortlessRule: boolean;
   /** Alert ends only while a pod runs in the namespace `kubernetes-dashboard`. Unknown for later releases. */
   recoveryNeedsDashboard: boolean;
+  /** The server's own drain passes `--delete-local-data`, which newer kubectl rejects. */
+  drainsWithDroppedFlag: boolean;
   /** The API server's certificate can lack the public address. */
   certificateLacksAddress: boolean;
   csi: boolean;
@@ -50,6 +52,7 @@ export function capabilitiesOf(release: string): Capabilities {
     mayResizeToRecord: since("4.23.0"),
     survivesPortlessRule: since("4.22.1") || (since("4.20.3") && !since("4.21.0")),
     recoveryNeedsDashboard: !since("4.23.0"),
+    drainsWithDroppedFlag: !since("4.19.2") || (since("4.20.0") && !since("4.20.1")),
     certificateLacksAddress: since("4.21.0") && !since("4.22.0"),
     csi: since("4.22.0"),
     affinityGroups: since("4.23.0"),

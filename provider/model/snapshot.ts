@@ -42,8 +42,6 @@ export interface KubeNode {
   /** It has our cordon mark, whether or not someone has lifted the cordon since. */
   marked: boolean;
   steered: boolean;
-  /** It takes no ordinary pods, whatever its cordon. */
-  reserved: boolean;
   /** CKS's own live resize has begun on it and has not finished. */
   serverResizing: boolean;
   bootId?: string;

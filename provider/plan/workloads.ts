@@ -1,3 +1,4 @@
+import { compareVersions } from "../model/capabilities";
 import { describeCapacity } from "../model/capacity";
 import { type Pod, type Resources } from "../model/snapshot";
 import { poolOf } from "../model/spec";
@@ -6,6 +7,8 @@ import { mostUnavailable } from "./batches";
 import { checkBudgets } from "./budgets";
 import { type Draft, isCordoned, type Planned } from "./draft";
 import { drainBlockers, mustLeave } from "./drain-rules";
+
+const KUBECTL_DROPPED_FLAG = "1.31";
 
 /** Finds every pod and budget that would block one of the plan's drains. */
 export function checkDrains(draft: Draft): void {
@@ -21,6 +24,16 @@ export function checkDrains(draft: Draft): void {
     for (const pod of pods) if (!pod.finished && !pod.terminating && (pod.ready || draft.cornered)) evicted.push(pod);
   }
   checkBudgets(draft, new Set(evicted));
+  const { server, version } = draft.snapshot;
+  if (
+    server.can.drainsWithDroppedFlag &&
+    draft.has("remove") &&
+    compareVersions(version?.semantic ?? "0", KUBECTL_DROPPED_FLAG) >= 0
+  )
+    draft.refuse(
+      undefined,
+      `CloudStack ${server.release} cannot remove a worker from Kubernetes ${version?.semantic}: its drain uses a flag that kubectl has dropped. The server needs 4.19.2, 4.20.1 or later.`,
+    );
   // The dashboard is among those pods, and the cluster cannot leave Alert without it.
   if (draft.homeless)
     draft.refuse(

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { NoAnswer } from "../../provider/model/errors";
 import { assertInvariants, assertOnlyReads } from "../support/invariants";
 import { QUICK, Stack, succeeded, World } from "../support/scenario";
+import { ProviderProcess } from "../support/scenario/process";
 
 const big = { offering: "cks-4x8" };
 const dieAt = (command: string) => ({
@@ -97,6 +98,29 @@ describe("a rollout among faults", () => {
     assert.match((await world.converge(world.pool(big))).text, /1\. resize .*an earlier run left it half done/);
   });
 
+  it("reports each step as it starts, waits, finishes or fails, and keeps its duration", async () => {
+    const world = await World.withCluster({}, { workers: 2 });
+    const [first, second] = world.cluster.workers.map(({ name }) => name);
+    world.operator.faults.refuseStart(second, { onOffering: "cks-4x8" });
+    const lines = (await world.stack.up(world.pool(big))).text.split("\n");
+    const expected = [
+      `[1/2] resize ${first}`,
+      `[1/2] resize ${first}: waiting for CloudStack to stop`,
+      `[1/2] resize ${first}: done in 1m`,
+      `[2/2] resize ${second}: failed (CKS_VM_WONT_START)`,
+    ];
+    const places = expected.map((start) => lines.findIndex((line) => line.startsWith(start)));
+    assert.ok(
+      places.every((place, index) => place > (places[index - 1] ?? -1)),
+      lines.join("\n"),
+    );
+    const [step] = world.stack.outputs("workers").lastRollout.steps;
+    assert.ok(
+      step.durationSeconds >= 20 + 5 + 40 + 20,
+      "It holds the stop, the scale, the start and the wait for Ready.",
+    );
+  });
+
   it("gives up a drain when cancelled, and leaves the node in service", async () => {
     const world = await World.withCluster();
     const cancelled = () => world.calls().some(({ name }) => name.endsWith("/eviction"));
@@ -152,6 +176,19 @@ describe("a rollout among faults", () => {
       assert.match(error, /CKS_LOCKED: The cluster is still locked after 10m: workers of stack shop\/prod holds it/);
       assertOnlyReads(world.sandbox.history, since);
       await world.converge(world.pool(big));
+    });
+
+    it("lets two resources of one run take turns", async () => {
+      const world = await World.withCluster(QUICK, { controlNodes: 3 });
+      succeeded(await world.stack.preview([]));
+      const provider = new ProviderProcess(world, {}).providers["node-pool"];
+      const up = async (role: string) => {
+        const news = { cluster: world.id, role, ...big, __urn: `urn:pulumi:prod::shop::pool::${role}` };
+        return provider.create((await provider.check({}, news)).inputs);
+      };
+      await world.during(Promise.all([up("worker"), up("control")]));
+      const roles = world.calls(0, "stopVirtualMachine").map(({ vmId }) => world.operator.vm(vmId).role[0]);
+      assert.match(roles.join(""), /^(wwwccc|cccwww)$/);
     });
 
     it("lets two stacks that start together take turns", async () => {

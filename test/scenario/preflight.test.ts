@@ -98,6 +98,28 @@ describe("what preview finds before anything changes", () => {
     assert.match(await world.refusal(world.pool({ size: 4 })), /size: .*without a cluster-wide offering/);
   });
 
+  it("refuses a removal on a release whose own drain no longer runs", async () => {
+    const world = await World.withCluster({
+      ...QUICK,
+      release: "4.19",
+      traits: { version: "4.19.1.3", drainsWithDroppedFlag: true },
+    });
+    assert.match(
+      await world.refusal(world.pool({ size: 2 })),
+      /4\.19\.1 cannot remove a worker from Kubernetes 1\.33\.1/,
+    );
+    await world.converge(world.pool({ size: 4 }));
+  });
+
+  it("refuses a restart without the dashboard, which recovery waits for", async () => {
+    const world = await World.withCluster(QUICK);
+    const path = "/apis/apps/v1/namespaces/kubernetes-dashboard/deployments";
+    for (const name of ["kubernetes-dashboard", "dashboard-metrics-scraper"])
+      await world.nodes.request("PATCH", `${path}/${name}`, { spec: { replicas: 0 } });
+    await world.wait(30);
+    assert.match(await world.refusal(world.pool(big)), /could not recover.*dashboard/);
+  });
+
   it("warns of the default size limit, which only the server can confirm", async () => {
     const world = await World.withCluster(QUICK);
     assert.match(

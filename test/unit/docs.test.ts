@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import ts from "typescript";
 import { z } from "zod";
+import { ERROR_CODES } from "../../provider/model/errors";
 import { POOL_PROPERTIES } from "../../provider/resources/pools";
 import { clusterSchema, nodePoolSchema } from "../../provider/resources/schema";
 
@@ -58,5 +59,35 @@ describe("the documentation", () => {
     const firstCells = aboutArguments.match(/^\|[^|]*/gm).join();
     const described = [...firstCells.matchAll(/`(.+?)`/g)].map(([, name]) => name);
     assert.deepEqual(described.sort(), [...new Set(accepted)].sort());
+  });
+
+  it("has a row in the recovery page for each error code, and for no other", () => {
+    const rows = [...read("docs/recovery.md").matchAll(/^\| `(CKS_\w+)`/gm)].map(([, code]) => code);
+    assert.deepEqual(rows, ERROR_CODES);
+  });
+
+  it("links only to files and headings that exist", () => {
+    const pages = [
+      "README.md",
+      "CONTRIBUTING.md",
+      "examples/README.md",
+      ...fs.readdirSync(path.join(CHECKOUT, "docs")).map((name) => `docs/${name}`),
+    ];
+    const anchors = (page: string) =>
+      [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+    for (const page of pages) {
+      for (const [link, file, anchor] of read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)) {
+        const target = file === "" ? page : path.join(path.dirname(page), file);
+        assert.ok(
+          fs.existsSync(path.join(CHECKOUT, target)) && (anchor === "" || anchors(target).includes(anchor)),
+          `${page}: ${link}`,
+        );
+      }
+    }
   });
 });

@@ -24,13 +24,6 @@ describe("Kubernetes objects", () => {
     assert.deepEqual([ready, cordon, capacity, bootId], [false, "none", { cpus: 0, memoryKb: 0 }, undefined]);
   });
 
-  it("counts a Node as reserved only for a hard taint that Kubernetes did not set", () => {
-    const reserved = (key, effect) => toNode({ spec: { taints: [{ key, effect }] } }).reserved;
-    assert.equal(reserved("gpu", "NoSchedule"), true);
-    assert.equal(reserved("gpu", "PreferNoSchedule"), false);
-    assert.equal(reserved("node.kubernetes.io/unschedulable", "NoSchedule"), false);
-  });
-
   it("adds up a pod's requests, and times its unreadiness", () => {
     const container = { name: "c", resources: { requests: { cpu: "250m", memory: "1Mi" } } };
     const pod = toPod(
