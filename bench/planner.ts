@@ -40,7 +40,7 @@ function member(index: number): Member {
       ready: !down,
       cordon: "none",
       marked: false,
-      steered: false,
+      steered: false, reserved: false,
       serverResizing: false,
       capacity,
       allocatable: capacity,

@@ -1,4 +1,3 @@
-import { poolMembers } from "../model/cluster-state";
 import { CksError, hasCode } from "../model/errors";
 import { detachedTag, OFFLINE_TAG, rolloutTag } from "../model/marks";
 import type { Roster } from "../model/snapshot";
@@ -40,8 +39,7 @@ export async function execute(rollout: Rollout): Promise<void> {
     const roster = await idleRoster(task);
     checkPlanHolds(run, roster);
     await begin(task, roster);
-    const roles = new Map(roster.members.map(({ id, role }) => [id, role]));
-    await runSteps(run, (vmId) => roles.get(vmId), poolMembers(roster.members, "worker").length);
+    await runSteps(run, roster.members, () => restoreLeftovers(task, roster));
     await finish(task, roster);
   } catch (cause) {
     throw await abandon(task, CksError.from(cause));
@@ -83,7 +81,10 @@ async function begin(task: StepTask, { members, marks }: Roster): Promise<void> 
     if (members.some((member) => member.id === id)) await putTag(task, run.anchorId, detachedTag(id), undefined);
     else await destroyDetached(task, id);
   }
-  // A node that is about to be taken up again keeps its data away.
+}
+
+/** A node that is about to be taken up again keeps its data away. */
+async function restoreLeftovers(task: StepTask, { members, marks }: Roster): Promise<void> {
   if (marks.evacuations.length > 0)
     await restore(task, (vmId) => members.find(({ id }) => id === vmId)?.intent === undefined);
 }
@@ -93,7 +94,7 @@ async function finish(task: StepTask, { marks }: Roster): Promise<void> {
   await stopSteering(task);
   if (marks.evacuations.length > 0) await restore(task, () => true);
   await awaitRecovery(task);
-  if (marks.stoppedBy === run.spec.holder.resource) await putTag(task, run.anchorId, OFFLINE_TAG, undefined);
+  if (marks.offline?.stack === run.spec.holder.stack) await putTag(task, run.anchorId, OFFLINE_TAG, undefined);
   const ended = run.spec.pools.filter(
     ({ role }) => run.plan.pausedAt === undefined && (role in run.plan.rollouts || role in marks.rollouts),
   );

@@ -2,7 +2,7 @@ import { CksError } from "../model/errors";
 import type { Roster } from "../model/snapshot";
 import type { TaggedRoster } from "../observe/roster";
 import { canForceRecovery, miscounts } from "../plan/alert";
-import { describeAll } from "./gates";
+import { describeAll } from "./health";
 import { perform } from "./jobs";
 import { idleRecord, idleRoster } from "./look";
 import type { StepTask } from "./task";
@@ -74,7 +74,7 @@ export async function awaitRecovery(task: StepTask): Promise<void> {
   await awaitRunning(
     task,
     (roster) =>
-      roster.members.some(({ health }) => health === "down") ||
+      roster.members.some(({ health, node }) => health === "down" || node?.cordon === "ours") ||
       (miscounts(roster).length > 0 && !canForceRecovery(roster)),
   );
 }

@@ -1,11 +1,12 @@
+import { poolMembers } from "../model/cluster-state";
 import { CksError } from "../model/errors";
-import type { Role } from "../model/snapshot";
+import type { Member, Role } from "../model/snapshot";
 import { type Pool, poolOf } from "../model/spec";
 import { drains, type Step } from "../model/steps";
 import { mostUnavailable } from "../plan/batches";
 import { title } from "../plan/render";
 import type { StepLabel } from "./events";
-import { awaitHealthyPool } from "./gates";
+import { awaitHealthyPool } from "./health";
 import { steerAway, stopSteering } from "./steering";
 import { runStep } from "./steps";
 import type { Run, StepTask } from "./task";
@@ -24,17 +25,24 @@ export function taskFor(run: Run, role: Role | undefined, step?: StepLabel): Ste
   };
 }
 
-/** Runs the plan's steps in order, and neighbours side by side where that is allowed. */
-export async function runSteps(run: Run, roleOf: (vmId: string) => Role | undefined, workers: number): Promise<void> {
+/**
+ * Runs the plan's steps in order, and neighbours side by side where that is allowed.
+ * `onceMended` is called when the steps that bring nodes back are behind.
+ */
+export async function runSteps(run: Run, members: readonly Member[], onceMended: () => Promise<void>): Promise<void> {
+  const roles = new Map(members.map(({ id, role }) => [id, role]));
   const { steps } = run.plan;
   const roleFor = (step: Step): Role | undefined => {
     if (step.action === "resize") return step.role;
     if (step.action === "resize-pool") return step.roles.findLast((role) => poolOf(run.spec, role));
     if (step.action === "grow" || step.action === "remove") return "worker";
-    return "node" in step ? roleOf(step.node.vmId ?? "") : undefined;
+    return "node" in step ? roles.get(step.node.vmId ?? "") : undefined;
   };
   const lastDrain = steps.findLastIndex(drains);
-  let size = workers;
+  const lastMend = steps.findLastIndex(
+    (step) => ["repair", "start"].includes(step.action) || (step.action === "remove" && step.fallback),
+  );
+  let size = poolMembers(members, "worker").length;
   for (let first = 0; first < steps.length;) {
     const step = steps[first] as Step;
     const task = taskFor(run, roleFor(step));
@@ -43,10 +51,13 @@ export async function runSteps(run: Run, roleOf: (vmId: string) => Role | undefi
     if (step.action === "grow") size = step.size;
     if (step.action === "remove") size--;
 
+    if (first === lastMend + 1) await onceMended();
+    // Nodes cannot be patched once the cluster is off.
+    if (step.action === "stop") await stopSteering(task);
     if (drains(step) && roleFor(step) === "worker") await steerAway(task, steps.slice(first));
     const width = step.action === "repair" ? end - first : mostUnavailable(task.pool.maxUnavailable, size);
     await runSideBySide(run, first, end, width, roleFor);
-    if (end > lastDrain) await stopSteering(task);
+    if (end === lastDrain + 1) await stopSteering(task);
     const { batch } = step;
     const next = steps[end]?.batch;
     const batchEnds =

@@ -2,7 +2,7 @@ import { describeCapacity, reportsOffering } from "../model/capacity";
 import { SECOND } from "../model/duration";
 import { CksError, hasCode } from "../model/errors";
 import type { KubeNode, Member, Offering } from "../model/snapshot";
-import { quorumFaults } from "./gates";
+import { quorumFaults } from "./quorum";
 import { withGuest } from "./guests";
 import { readNode, readRoster } from "./look";
 import type { StepTask } from "./task";

@@ -34,6 +34,7 @@ export function toNode({ metadata, spec, status }: k8s.V1Node): KubeNode {
     cordon: spec?.unschedulable !== true ? "none" : marked ? "ours" : "theirs",
     marked,
     steered: taints.some(({ key }) => key === STEERING_TAINT),
+    reserved: taints.some(({ key, effect }) => effect !== "PreferNoSchedule" && !key.startsWith("node.kubernetes.io/")),
     serverResizing: SERVER_RESIZE_MARKS.some((mark) => mark in annotations),
     bootId: status?.nodeInfo?.bootID || undefined,
     capacity: toResources(status?.capacity),

@@ -28,7 +28,7 @@ const rollout = z.object({
   toOffering: z.string(),
 });
 const evacuation = z.object({ role: z.string(), node: z.string(), vm: z.string(), hook: z.string(), name: z.string() });
-const offline = z.object({ resource: z.string() });
+const offline = z.object({ stack: z.string(), from: z.record(z.string(), z.string()) });
 const pause = z.object({ resource: z.string(), replicas: z.number() });
 
 /** What we set out to do to a VM, with the offering and boot id that it had then. */
@@ -43,8 +43,8 @@ export type AutoscalerPause = z.infer<typeof pause>;
 /** Clusters cannot be tagged, so their marks are tags on the oldest control VM. */
 export interface ClusterMarks {
   lock?: Holder;
-  /** The resource that stopped the cluster and still has to start it. */
-  stoppedBy?: string;
+  /** The stack that stopped the cluster and still has to start it, with each role's offering before that. */
+  offline?: z.infer<typeof offline>;
   rollouts: Partial<Record<string, RolloutMark>>;
   evacuations: EvacuationMark[];
   /** VMs that are being taken out of the cluster, and still have to be destroyed. */
@@ -92,7 +92,7 @@ export function readClusterMarks(tags: Tags): ClusterMarks {
   const under = (prefix: string): [string, string][] => Object.entries(tags).filter(([key]) => key.startsWith(prefix));
   return {
     lock: read(holder, tags, LOCK_TAG),
-    stoppedBy: read(offline, tags, OFFLINE_TAG)?.resource,
+    offline: read(offline, tags, OFFLINE_TAG),
     rollouts: Object.fromEntries(
       under(rolloutTag("")).map(([key, text]) => [key.slice(rolloutTag("").length), decodeMark(rollout, key, text)]),
     ),

@@ -42,6 +42,8 @@ export interface KubeNode {
   /** It has our cordon mark, whether or not someone has lifted the cordon since. */
   marked: boolean;
   steered: boolean;
+  /** A taint keeps ordinary pods off it. */
+  reserved: boolean;
   /** CKS's own live resize has begun on it and has not finished. */
   serverResizing: boolean;
   bootId?: string;

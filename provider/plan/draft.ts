@@ -116,10 +116,13 @@ export class Draft {
     return this.#podsByNode.get(name.toLowerCase()) ?? [];
   }
 
-  /** Notes a worker that is taken out while every other is cordoned, or there is none. */
+  /** Notes a worker that is taken out while no other could take its pods. */
   noteDrain(node: Planned, forGood: boolean): void {
     if (node.role !== "worker") return;
-    for (const other of this.nodes) if (other !== node && other.role === "worker" && !isCordoned(other)) return;
+    // A down worker's turn comes before the repairs, so for it the others that are down still count.
+    const takesPods = (other: Planned): boolean =>
+      other.role === "worker" && !isCordoned(other) && (node.down || !other.down);
+    for (const other of this.nodes) if (other !== node && takesPods(other)) return;
     this.cornered ??= node.ref;
     if (forGood || isCordoned(node)) this.homeless ??= node.ref;
   }

@@ -6,6 +6,7 @@ import { canForceRecovery, describeMismatch, miscounts } from "./alert";
 import { mostUnavailable } from "./batches";
 import { DASHBOARD_NAMESPACE } from "./drain-rules";
 import type { Draft, Planned } from "./draft";
+import { othersWorking } from "./leftovers";
 import { describeDown } from "./repair";
 
 const refs = (nodes: readonly Planned[]): string => names(nodes.map((node) => node.ref));
@@ -24,7 +25,15 @@ export function describeStuck({ id, state }: { id: string; state: string }): str
 /** What the nodes that are still down at the end rule out. */
 export function checkDownNodes(draft: Draft): void {
   const down = [...draft.nodes].filter((node) => node.down);
-  const foreign = down.filter((node) => poolOf(draft.spec, node.role) === undefined);
+  const others = [...draft.nodes].filter((node) => poolOf(draft.spec, node.role) === undefined);
+  const abandoned = othersWorking(draft) ? [] : others.filter(({ marked }) => marked);
+  if (abandoned.length > 0)
+    draft.warnings.push(
+      `An earlier run left ${refs(abandoned)} half done. The resource that declares that pool finishes it: if none does any more, declare the pool again.`,
+    );
+  const foreign = others.filter(
+    (node) => node.down || (abandoned.includes(node) && node.member?.node?.cordon === "ours"),
+  );
   const quorum =
     draft.steps.some((step) => step.action === "resize" && step.role !== "worker") &&
     foreign.some((node) => node.role !== "worker");
@@ -34,7 +43,7 @@ export function checkDownNodes(draft: Draft): void {
       : "Start it first";
     draft.refuse(
       undefined,
-      `${refs(foreign)} is down and is not this resource's to repair, and the plan needs a healthy cluster. ${way}.`,
+      `${refs(foreign)} is out of service and is not this resource's to repair, and the plan needs a healthy cluster. ${way}.`,
     );
   }
 
@@ -115,7 +124,7 @@ export function checkReachable(draft: Draft): void {
       );
     return;
   }
-  const ours = marks.stoppedBy !== undefined || cluster.state === "Starting";
+  const ours = marks.offline !== undefined || cluster.state === "Starting";
   if (
     ours ||
     members.some(({ role, state, intent }) => role !== "worker" && (state !== "Running" || intent !== undefined))

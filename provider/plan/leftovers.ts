@@ -1,5 +1,6 @@
 import { poolOf } from "../model/spec";
 import type { Draft } from "./draft";
+import { stoppedByUs } from "./power";
 
 /** Pauses the autoscaler around the steps from `from` on, since it would race them. */
 export function fenceAutoscaler(draft: Draft, from: number): void {
@@ -23,19 +24,20 @@ export function fenceAutoscaler(draft: Draft, from: number): void {
     draft.add({ action: "resume-autoscaler" }, racing >= 0 ? "" : "if an earlier run left it paused");
 }
 
-function othersWorking({ snapshot, spec }: Draft): boolean {
+/** Another stack holds the lock, so the marks that we see are not leftovers. */
+export function othersWorking({ snapshot, spec }: Draft): boolean {
   return snapshot.marks.lock !== undefined && snapshot.marks.lock.stack !== spec.holder.stack;
 }
 
 /** Every run clears these marks. This makes sure that there is a run when nothing else is left to do. */
 export function tidy(draft: Draft): void {
   const { snapshot, spec } = draft;
-  const { lock, evacuations, rollouts, stoppedBy, detached } = snapshot.marks;
+  const { lock, evacuations, rollouts, detached } = snapshot.marks;
   if (draft.steps.length > 0 || othersWorking(draft)) return;
   const mine = (role: string): boolean => spec.pools.some((pool) => pool.role === role);
   const left = [
     lock?.resource === spec.holder.resource && lock.run !== spec.holder.run && "lock",
-    stoppedBy === spec.holder.resource && "offline mark",
+    stoppedByUs(draft) && "offline mark",
     mine("worker") && detached.length > 0 && "a detached VM",
     evacuations.some(({ role }) => mine(role)) && "evacuation",
     draft.pausedAt === undefined && Object.keys(rollouts).some(mine) && "rollout mark",

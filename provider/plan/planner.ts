@@ -1,4 +1,5 @@
 import { isBusy, poolMembers } from "../model/cluster-state";
+import { isHalfResized } from "../model/half-done";
 import type { Snapshot } from "../model/snapshot";
 import { poolOf, type Spec } from "../model/spec";
 import { checkQuota, checkSizeLimit } from "./allowances";
@@ -10,8 +11,8 @@ import { fenceAutoscaler, tidy } from "./leftovers";
 import { checkMoves, checkRecord } from "./offerings";
 import type { Plan } from "./plan";
 import { choosePoolWide, coveredBy, type PoolWide, resizeOffline } from "./pool-wide";
-import { shouldRun, startCluster } from "./power";
-import { isHalfResized, releaseAll, removeDown, repair, repairAll, resume } from "./repair";
+import { shouldRun, startCluster, stopCluster, stoppedByUs } from "./power";
+import { releaseAll, removeDown, repair, repairAll, resume, takesOutAgain } from "./repair";
 import { Roll } from "./roll";
 import { autoscalingChange, setAutoscaling, tryToRecord, upgrade, upgradeTarget } from "./settings";
 import { describeChange, describeLimits } from "./summary";
@@ -59,16 +60,18 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
       );
     startCluster(draft, running ? "" : "for the changes that need it running");
   } else if (
-    draft.snapshot.marks.stoppedBy === draft.spec.holder.resource &&
-    !poolWide.some(({ method }) => method === "offline")
+    stoppedByUs(draft) &&
+    !poolWide.some(({ method }) => method === "offline") &&
+    ![...draft.nodes].some(({ down }) => down)
   ) {
     startCluster(draft, "an earlier run stopped it: wait for every Node");
   }
 
   const roll = new Roll(draft, target, poolWide);
-  finishInterrupted(draft, leavers, poolWide);
+  const deferred = finishInterrupted(draft, leavers, poolWide);
   const settled = draft.steps.length;
   const healthy = settleDownWorkers(draft, leaving);
+  for (const resumeNode of deferred) resumeNode();
   if (autoscaling && !autoscaling.bounds) setAutoscaling(draft, autoscaling);
   roll.plan(healthy);
   releaseAll(draft, new Set());
@@ -77,33 +80,45 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
   if (draft.pausedAt !== undefined) return;
   if (autoscaling?.bounds) setAutoscaling(draft, autoscaling);
   if (version) upgrade(draft, version);
-  if (!running && draft.spec.ownsCluster) draft.add({ action: "stop", briefly: false }, "every node goes down");
+  if (!running && draft.spec.ownsCluster) stopCluster(draft);
 }
 
-/** Control and etcd nodes are repaired before all else, since nothing can be verified without their API. */
-function finishInterrupted(draft: Draft, leavers: ReadonlySet<Planned>, poolWide: readonly PoolWide[]): void {
+/**
+ * Control and etcd nodes are repaired before all else, since nothing can be verified without their API.
+ * Returns the resumptions that must wait for the down workers, because they would take out one that still serves.
+ */
+function finishInterrupted(draft: Draft, leavers: ReadonlySet<Planned>, poolWide: readonly PoolWide[]): (() => void)[] {
   const halfDone = [...draft.nodes].filter((node) => {
     const leftToServer = poolWide.some((change) => coveredBy(change, node));
     return node.member && isHalfResized(node.member) && !leavers.has(node) && !leftToServer;
   });
   repairAll(draft, ["control", "etcd"], new Set(halfDone));
+  const deferred: (() => void)[] = [];
   for (const pool of draft.spec.pools) {
-    for (const node of halfDone.filter(({ role }) => role === pool.role)) resume(draft, pool, node);
+    const nodes = halfDone.filter(({ role }) => role === pool.role);
+    const serving = nodes.filter((node) => node.member?.health === "up" && takesOutAgain(draft, pool, node));
+    for (const node of nodes.filter((node) => !serving.includes(node))) resume(draft, pool, node);
+    const waiting = pool.role === "worker" && [...draft.nodes].some(({ role, down }) => role === "worker" && down);
+    for (const node of serving) {
+      if (waiting) deferred.push(() => resume(draft, pool, node));
+      else resume(draft, pool, node);
+    }
   }
+  return deferred;
 }
 
 /** Removes the down workers that are leaving and repairs the rest. Returns the leavers that remain. */
 function settleDownWorkers(draft: Draft, leaving: readonly Leaver[]): Leaver[] {
   const pool = poolOf(draft.spec, "worker");
   if (pool === undefined) return [];
+  // A cordon of ours would keep the server from counting its Node, and so from leaving Alert.
+  const held = [...draft.nodes].filter((node) => node.member?.node?.cordon !== "ours");
+  releaseAll(draft, new Set([...held, ...leaving.map(({ node }) => node)]));
   const down = leaving.filter(({ node }) => node.down);
   const last = down.length === draft.pool("worker").length ? down.pop() : undefined;
   removeDown(draft, pool, down);
   if (last) repair(draft, last.node, "; the last worker must run for the cluster to grow");
   repairAll(draft, ["worker"], new Set());
-  // A cordon of ours would keep the server from counting its Node.
-  const held = [...draft.nodes].filter((node) => node.member?.node?.cordon !== "ours");
-  releaseAll(draft, new Set([...held, ...leaving.map(({ node }) => node)]));
   // One that is already out goes first, or the others would wait for it.
   return leaving
     .filter(({ node }) => draft.nodes.has(node))

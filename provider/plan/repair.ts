@@ -1,38 +1,38 @@
-import type { Member, Role } from "../model/snapshot";
+import type { Role } from "../model/snapshot";
 import { type Pool, poolOf } from "../model/spec";
 import type { RemoveStep } from "../model/steps";
 import { names } from "../model/text";
 import type { Draft, Planned } from "./draft";
 import type { Leaver } from "./leaving";
-import { addResize, chooseMethod } from "./resize";
+import { addResize, chooseMethod, resizeNodes } from "./resize";
 
 export function describeDown({ member }: Planned): string {
   return `down (${member?.state === "Running" ? (member.node ? "NotReady" : "it has no Node") : member?.state})`;
 }
 
-/** An earlier run has taken the node out of service, and not just tagged it. */
-export function isHalfResized({ intent, health, node, offering }: Member): boolean {
-  return (
-    intent !== undefined &&
-    intent.kind !== "remove" &&
-    (health !== "up" || node?.cordon === "ours" || offering.id !== intent.from)
-  );
-}
-
 /** Finishes the resize that an interrupted run began. */
 export function resume(draft: Draft, pool: Pool, node: Planned): void {
+  const lead = "an earlier run left it half done";
   const { intent, state, health } = node.member ?? {};
-  const restarting =
-    state !== "Running" || (intent?.kind === "restart" && (health !== "up" || node.offering.id === pool.offering.id));
-  const method = restarting ? "restart" : chooseMethod(draft, pool, node).method;
-  addResize(draft, pool, node, method, `${method}; an earlier run left it half done, so it goes first`);
+  const midRestart = intent?.kind === "restart" && (health !== "up" || node.offering.id === pool.offering.id);
+  if (state !== "Running" || health === "down" || midRestart)
+    addResize(draft, pool, node, "restart", `restart; ${lead}`);
+  else resizeNodes(draft, pool, [node], lead);
   node.down = false;
+}
+
+/** Whether finishing the node takes more than verifying what has been done. */
+export function takesOutAgain(draft: Draft, pool: Pool, node: Planned): boolean {
+  return (
+    node.offering.id !== pool.offering.id ||
+    (node.member?.intent?.kind === "live" && chooseMethod(draft, pool, node).method === "restart")
+  );
 }
 
 export function mayRepair(draft: Draft, node: Planned): boolean {
   const repair = poolOf(draft.spec, node.role)?.repair;
   // What we stopped ourselves is started again, whatever `repair` says.
-  const ours = node.member?.intent !== undefined || draft.snapshot.marks.stoppedBy !== undefined;
+  const ours = node.member?.intent !== undefined || draft.snapshot.marks.offline !== undefined;
   return repair === "start" || (repair === "none" && ours);
 }
 

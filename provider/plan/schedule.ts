@@ -28,7 +28,8 @@ export function schedule(draft: Draft, pool: Pool, target: number, batched: bool
   const mark: RolloutMark = {
     fromSize: sameSize ? earlier.fromSize : nodes.length,
     toSize: sameSize ? earlier.toSize : target,
-    fromOffering: sameOffering ? earlier.fromOffering : (behind ?? pool).offering.id,
+    // A second canary does not move the origin, or the first would pass for the way back.
+    fromOffering: earlier?.fromOffering ?? (behind ?? pool).offering.id,
     toOffering: sameOffering ? earlier.toOffering : pool.offering.id,
   };
   draft.rollouts[pool.role] = mark;

@@ -1,6 +1,6 @@
 import { compareVersions } from "../model/capabilities";
 import { describeCapacity } from "../model/capacity";
-import { type Pod, type Resources } from "../model/snapshot";
+import type { Member, Pod, Resources } from "../model/snapshot";
 import { poolOf } from "../model/spec";
 import { drains } from "../model/steps";
 import { mostUnavailable } from "./batches";
@@ -38,7 +38,7 @@ export function checkDrains(draft: Draft): void {
   if (draft.homeless)
     draft.refuse(
       undefined,
-      `The pods of ${draft.homeless.name} would have nowhere to run, since every worker that stays is cordoned. Uncordon one first.`,
+      `The pods of ${draft.homeless.name} would have nowhere to run, since every worker that stays is cordoned or down. Put one back in service first.`,
     );
 }
 
@@ -55,6 +55,15 @@ export function checkRoom(draft: Draft): void {
       .map((pod) => pod.requests),
   );
   const usable = [...draft.nodes].filter((node) => node.role === "worker" && !node.down && !isCordoned(node));
+  const open = ({ node }: Pick<Member, "node">): boolean => node?.reserved !== true;
+  if (
+    members.some((member) => member.role === "worker" && open(member)) &&
+    !usable.some(({ member }) => open(member ?? {})) &&
+    usable.length > 0
+  )
+    draft.warnings.push(
+      "Every worker that stays has a taint, so pods that do not tolerate it will be Pending. Name another in `remove`.",
+    );
   const restarts = steps.some((step) => step.action === "resize");
   const out = restarts ? mostUnavailable(pool.maxUnavailable, draft.pool("worker").length) : 0;
   const moments = [

@@ -221,6 +221,16 @@ describe("what preview finds before anything changes", () => {
     );
   });
 
+  it("warns when only tainted workers would be left", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    const taints = [{ key: "dedicated", effect: "NoSchedule" }];
+    await world.nodes.request("PATCH", `/api/v1/nodes/${world.cluster.workers[0].nodeName}`, { spec: { taints } });
+    assert.match(
+      (await world.stack.preview(world.pool({ size: 1 }))).text,
+      /warning: Every worker that stays has a taint/,
+    );
+  });
+
   it("refuses growth and restarts beside someone's cordon, on releases that would not count that Node", async () => {
     for (const release of ["4.22", "4.23"]) {
       const world = await World.withCluster({ ...QUICK, release });

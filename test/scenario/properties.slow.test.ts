@@ -145,6 +145,7 @@ describe("random clusters under random sequences of specs", () => {
       seed: Number(process.env.CKS_PROPERTY_SEED ?? 20261225),
       numRuns: Number(process.env.CKS_PROPERTY_RUNS ?? 150),
       endOnFailure: true,
+      includeErrorInReport: true,
     });
     console.log(`      ${JSON.stringify(tally)}`);
     assert.ok(tally.converged > tally.refused, "Refusing must not pass for working.");

@@ -4,7 +4,7 @@ import type { Roster } from "../../model/snapshot";
 import type { GrowStep } from "../../model/steps";
 import { miscounts } from "../../plan/alert";
 import { sizeEntry } from "../../plan/scale-entry";
-import { describeAll } from "../gates";
+import { describeAll } from "../health";
 import { idleRoster, readRoster } from "../look";
 import { awaitScalable } from "../recovery";
 import { entryParameter, scaleCluster, scaleViewOf } from "../scale-call";

@@ -1,6 +1,7 @@
 import { isStopped } from "../../model/cluster-state";
 import { hasCode } from "../../model/errors";
 import { OFFLINE_TAG } from "../../model/marks";
+import { poolOf } from "../../model/spec";
 import { perform } from "../jobs";
 import { idleRecord, idleRoster } from "../look";
 import { awaitRunning, startCluster } from "../recovery";
@@ -12,7 +13,15 @@ import { offeringById, scaleVm, startVm } from "../vms";
 export async function stop(task: StepTask, briefly: boolean): Promise<Outcome> {
   const { run } = task;
   // Without the mark, a pool could not tell a cluster that it stopped from one that someone wants stopped.
-  await putTag(task, run.anchorId, OFFLINE_TAG, briefly ? { resource: run.spec.holder.resource } : undefined);
+  const { members, marks } = await idleRoster(task);
+  const moving = members.filter(
+    ({ role, offering, external }) => !external && offering.id !== (poolOf(run.spec, role)?.offering ?? offering).id,
+  );
+  const from = {
+    ...Object.fromEntries(moving.map(({ role, offering }) => [role, offering.id])),
+    ...marks.offline?.from,
+  };
+  await putTag(task, run.anchorId, OFFLINE_TAG, briefly ? { stack: run.spec.holder.stack, from } : undefined);
   const tookEffect = async (): Promise<boolean> => (await idleRecord(task)).state === "Stopped";
   if (await tookEffect()) return "skipped";
   await perform(task, {
@@ -34,12 +43,12 @@ export async function start(task: StepTask): Promise<Outcome> {
     )
       await startCluster(task);
   } catch (error) {
-    if (hasCode(error, "CKS_JOB_FAILED") && run.movedFrom.size > 0) error.add(...(await startOneByOne(task)));
+    if (hasCode(error, "CKS_JOB_FAILED")) error.add(...(await startOneByOne(task)));
     throw error;
   }
   const { members, kubernetesError } = await idleRoster(task);
   // A plain start needs no Kubernetes, which may not be reachable from here. A resize must be verified.
-  if (kubernetesError === undefined || run.movedFrom.size > 0 || before.marks.stoppedBy !== undefined) {
+  if (kubernetesError === undefined || run.movedFrom.size > 0 || before.marks.offline !== undefined) {
     for (const member of members) await awaitBoot(task, member, member.external ? undefined : member.offering);
   }
   await awaitRunning(task);
@@ -50,8 +59,9 @@ export async function start(task: StepTask): Promise<Outcome> {
 /** Ends the outage as far as it can: a VM that will not start on its new offering goes back to its old one. */
 async function startOneByOne(task: StepTask): Promise<string[]> {
   const report: string[] = [];
-  for (const member of (await idleRoster(task)).members.filter(({ state }) => state === "Stopped")) {
-    const from = task.run.movedFrom.get(member.id);
+  const { members, marks } = await idleRoster(task);
+  for (const member of members.filter(({ state }) => state === "Stopped")) {
+    const from = task.run.movedFrom.get(member.id) ?? (member.external ? undefined : marks.offline?.from[member.role]);
     await startVm(task, member)
       .catch(async (error: unknown) => {
         if (!hasCode(error, "CKS_VM_WONT_START") || from === undefined || from === member.offering.id) throw error;

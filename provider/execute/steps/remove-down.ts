@@ -117,7 +117,7 @@ async function describeWayOut(task: StepTask, member: Member): Promise<string> {
       ? `, or set ${task.pool.path}rollout.detachDeadNodes to take ${member.name} out as it is`
       : "";
   const pods =
-    member.state === "Running"
+    member.state === "Running" && member.node !== undefined
       ? ` If you are sure that its pods are dead, force-delete them: it can then be removed.`
       : "";
   return `No healthy node was removed. Repair the nodes that are down${detaching}.${pods}`;

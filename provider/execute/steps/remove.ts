@@ -3,7 +3,7 @@ import type { Member } from "../../model/snapshot";
 import type { RemoveStep } from "../../model/steps";
 import { drain } from "../drain";
 import { endEvacuation, evacuate } from "../evacuation";
-import { awaitTurn } from "../gates";
+import { awaitTurn } from "../turn";
 import { findMember, idleRoster, readRoster } from "../look";
 import { awaitScalable } from "../recovery";
 import { removeMember } from "../scale-call";

@@ -5,7 +5,7 @@ import { encodeMark, intentTag } from "../../model/marks";
 import type { Member, Named, Role, Roster } from "../../model/snapshot";
 import type { PoolResizeStep } from "../../model/steps";
 import { names } from "../../model/text";
-import { describeAll } from "../gates";
+import { describeAll } from "../health";
 import { withGuest } from "../guests";
 import { findMember, idleRoster, readRoster } from "../look";
 import { awaitRunning } from "../recovery";
@@ -15,12 +15,28 @@ import type { Outcome, StepTask } from "../task";
 import { scaleVm } from "../vms";
 import { NotYet, until } from "../wait";
 import { inspectBeforeGrowth } from "./live";
+import { start } from "./power";
 
 export async function resizePool(task: StepTask, step: PoolResizeStep): Promise<Outcome> {
   const roster = await idleRoster(task);
   if (isComplete(step, roster)) return "skipped";
-  await (step.method === "server" ? resizeRunning : resizeStopped)(task, step);
+  if (step.method === "server") await resizeRunning(task, step);
+  else await resizeStopped(task, step).catch((error: unknown) => endOutage(task, roster, error));
   return "done";
+}
+
+/** A cluster that we stopped is not left so because its resize was refused. */
+async function endOutage(task: StepTask, { marks }: Roster, error: unknown): Promise<never> {
+  if (marks.offline === undefined || !(error instanceof CksError)) throw error;
+  const stopped = "The cluster is still stopped. The next run starts it, also with the old offering put back.";
+  if (!hasCode(error, "CKS_JOB_FAILED", "CKS_NO_EFFECT", "CKS_API_ERROR", "CKS_PLAN_STALE"))
+    throw CksError.from(error).add(stopped);
+  throw error.add(
+    await start(task).then(
+      () => "The cluster was started again.",
+      () => stopped,
+    ),
+  );
 }
 
 function covered(step: PoolResizeStep, { members }: Roster): Member[] {
@@ -90,7 +106,7 @@ async function resizeRunning(task: StepTask, step: PoolResizeStep): Promise<void
     for (const member of now.filter((member) => !moved.includes(member))) await release(task, member);
     const way = now.some(({ node }) => node?.serverResizing)
       ? 'This server picks up where it stopped: keep rollout.method "server".'
-      : 'Finish with rollout.method "auto", or "offline".';
+      : `Finish with rollout.method ${roster.cluster.autoscaling ? "" : '"auto", or '}"offline".`;
     throw error.add(moved.length === 0 ? "No VM was changed." : `Only ${names(moved)} changed. ${way}`);
   }
 }

@@ -3,7 +3,7 @@ import { CksError, hasCode } from "../../model/errors";
 import type { Member } from "../../model/snapshot";
 import type { ResizeStep } from "../../model/steps";
 import { endEvacuation } from "../evacuation";
-import { awaitTurn } from "../gates";
+import { awaitTurn } from "../turn";
 import { settledVm } from "../look";
 import { release } from "../tags";
 import type { Outcome, StepTask } from "../task";

@@ -1,5 +1,5 @@
-import { isStale } from "../../model/capacity";
 import { hasCode } from "../../model/errors";
+import { mustStop } from "../../model/half-done";
 import type { Member, Offering } from "../../model/snapshot";
 import { drain } from "../drain";
 import { evacuate } from "../evacuation";
@@ -7,26 +7,25 @@ import { settledVm } from "../look";
 import { declareIntent, setCordon } from "../tags";
 import type { StepTask } from "../task";
 import { awaitBoot, awaitQuorum } from "../verify";
-import { offeringById, scaleVm, startVm, stopVm } from "../vms";
+import { offeringById, rebootVm, scaleVm, startVm, stopVm } from "../vms";
 
 /** Drain, stop, scale, start, verify. It picks up wherever an earlier run got to. */
 export async function resizeByRestart(task: StepTask, member: Member, target: Offering): Promise<void> {
   const earlier = member.intent?.kind === "restart" ? member.intent : undefined;
   const from = earlier?.from ?? member.offering.id;
   const vm = member.state === "Running" ? member : await settledVm(task, member);
-  const offTarget = vm.offering.id !== target.id;
-  // A VM that this method has scaled has booted since, however stale its Node still looks.
-  const stale =
-    vm.offering.id === from && (earlier === undefined || (member.node?.ready === true && isStale(member.node, target)));
-  const mustStop = vm.state === "Running" && (offTarget || stale);
+  // One that was still starting at the last look has been through its stop.
+  const stopping =
+    vm.state === "Running" && (member.state === "Running" ? mustStop(member, target) : vm.offering.id !== target.id);
+  const starting = stopping || vm.state !== "Running";
 
   await declareIntent(task, member, "restart");
-  if (mustStop) await takeDown(task, member);
-  const oldBoot =
-    mustStop || vm.state !== "Running" ? member.node?.bootId : vm.offering.id === from ? undefined : earlier?.boot;
+  if (stopping) await takeDown(task, member);
+  else if (member.health === "down" && member.state === "Running") await rebootVm(task, member);
+  const oldBoot = starting ? member.node?.bootId : vm.offering.id === from ? undefined : earlier?.boot;
   try {
-    if (offTarget) await scaleVm(task, member, target);
-    if (mustStop || vm.state !== "Running") await startVm(task, member);
+    if (vm.offering.id !== target.id) await scaleVm(task, member, target);
+    if (starting) await startVm(task, member);
   } catch (error) {
     if (hasCode(error, "CKS_VM_WONT_START", "CKS_JOB_FAILED", "CKS_NO_EFFECT", "CKS_API_ERROR")) {
       await putBack(task, member, from, oldBoot).then(
@@ -42,7 +41,7 @@ export async function resizeByRestart(task: StepTask, member: Member, target: Of
 }
 
 async function takeDown(task: StepTask, member: Member): Promise<void> {
-  // A node that is not Ready gets here only if an earlier run has drained it.
+  // A node that is not Ready gets its turn only if it is down, or an earlier run has drained it.
   if (member.role !== "etcd" && member.health === "up") {
     await setCordon(task, member, true);
     const recheck = await evacuate(task, member);

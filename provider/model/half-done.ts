@@ -1,0 +1,24 @@
+import { isStale } from "./capacity";
+import type { Member, Offering } from "./snapshot";
+
+/** An earlier run has taken the node out of service, and not just tagged it. */
+export function isHalfResized({ intent, health, node, offering }: Member): boolean {
+  return (
+    intent !== undefined &&
+    intent.kind !== "remove" &&
+    (health !== "up" || node?.cordon === "ours" || offering.id !== intent.from)
+  );
+}
+
+/** An earlier restart has scaled the VM. So the node was drained, and has booted since, however its Node still looks. */
+export function hasBeenStopped({ intent, offering }: Member): boolean {
+  return intent?.kind === "restart" && offering.id !== intent.from;
+}
+
+/** Whether a restart onto `target` still has to stop the VM. */
+export function mustStop(member: Member, target: Offering): boolean {
+  const { state, offering, intent, node } = member;
+  if (state !== "Running") return false;
+  if (offering.id !== target.id || intent?.kind !== "restart") return true;
+  return !hasBeenStopped(member) && node?.ready === true && isStale(node, target);
+}

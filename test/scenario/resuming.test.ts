@@ -1,0 +1,187 @@
+/** The next run, when the cluster or the program has changed since one was cut short. */
+import assert from "node:assert/strict";
+import { QUICK, succeeded, World } from "../support/scenario";
+
+const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
+const big = { offering: "cks-4x8" };
+const offline = { ...big, rollout: { method: "offline" } };
+const killedAfter = (part: string) => ({
+  onChange: ({ name, go, die }) => (name.includes(part) ? go().then(die) : go()),
+});
+const killedBefore = (part: string) => ({ onChange: ({ name, go, die }) => (name.includes(part) ? die() : go()) });
+const offerings = (world: World) => world.cluster.workers.map(({ offering }) => offering);
+
+/** Fails the run if a worker is stopped while it holds a pod of `web`, or while another is not running. */
+function watchingStops(world: World) {
+  world.operator.intercept(async ({ command, parameters }) => {
+    if (command !== "stopVirtualMachine") return;
+    const { nodeName } = world.operator.vm(parameters.id);
+    seen.pods += (await world.nodes.pods("default")).filter(({ node }) => node === nodeName).length;
+    seen.alreadyOut += world.cluster.workers.filter(({ state }) => state !== "Running").length;
+    seen.stops++;
+  });
+  const seen = { stops: 0, pods: 0, alreadyOut: 0 };
+  return seen;
+}
+
+describe("resuming a restart", () => {
+  it("does not stop a tagged worker undrained because its Node is not Ready for a moment", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.stack.up(world.pool(big), killedBefore("/eviction"));
+    const { id } = world.cluster.workers[0];
+    world.nodes.hangKubelet(id);
+    await world.wait(10);
+    const seen = watchingStops(world);
+    world.sandbox.clock.after(40_000, () => world.operator.submit("rebootVirtualMachine", { id }));
+    succeeded(await world.stack.up(world.pool(big)));
+    assert.deepEqual(seen, { stops: 3, pods: 0, alreadyOut: 0 });
+  });
+
+  it("repairs a worker that has stopped since, before it takes out one that still serves", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.stack.up(world.pool(big), killedBefore("/eviction"));
+    await world.stop(world.cluster.workers[1]);
+    const seen = watchingStops(world);
+    await world.converge(world.pool(big));
+    assert.deepEqual(seen, { stops: 3, pods: 0, alreadyOut: 0 });
+  });
+
+  it("keeps to maxUnavailable among workers that the `server` method has all tagged", async () => {
+    const world = await World.withCluster(LIVE);
+    await world.stack.up(world.pool({ ...big, rollout: { method: "server" } }), killedAfter("scaleKubernetesCluster"));
+    await world.wait(200);
+    await world.stop(world.cluster.workers[2]);
+    const seen = watchingStops(world);
+    await world.converge(world.pool({ ...big, rollout: { method: "restart" } }));
+    assert.deepEqual(seen, { stops: 2, pods: 0, alreadyOut: 0 });
+  });
+
+  it("reboots a resized worker whose kubelet hangs", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.stack.up(world.pool(big), killedAfter("startVirtualMachine"));
+    await world.wait(60);
+    world.nodes.hangKubelet(world.cluster.workers[0].id);
+    await world.wait(200);
+    await world.converge(world.pool(big));
+    assert.equal(world.calls(0, "rebootVirtualMachine").length, 1);
+  });
+
+  for (const interrupted of [false, true]) {
+    it(`stops no control node beside a broken etcd pod, ${interrupted ? "even to revert" : "in a fresh run"}`, async () => {
+      const world = await World.withCluster(QUICK, { controlNodes: 3 });
+      if (interrupted)
+        await world.stack.up(world.pool({ role: "control", ...big }), killedAfter("startVirtualMachine"));
+      await world.wait(60);
+      const pod = `etcd-${world.cluster.controls[1].nodeName}`;
+      await world.nodes.request("PATCH", `/api/v1/namespaces/kube-system/pods/${pod}`, {
+        metadata: { annotations: { "sandbox.test/never-ready": "true" } },
+      });
+      await world.nodes.request("PATCH", `/api/v1/namespaces/kube-system/pods/${pod}/status`, {
+        status: { conditions: [{ type: "Ready", status: "False" }] },
+      });
+      const since = world.now;
+      const { error } = await world.stack.up(
+        world.pool({ role: "control", offering: interrupted ? "cks-2x4" : "cks-4x8" }),
+      );
+      assert.match(error, new RegExp(`CKS_UNHEALTHY.*${pod} is not Ready`));
+      assert.deepEqual(world.calls(since, "stopVirtualMachine"), []);
+    });
+  }
+
+  it("is refused, and not swapped in, for a pool that asks for `live`", async () => {
+    const world = await World.withCluster(LIVE);
+    const rollout = { method: "live" };
+    await world.stack.up(world.pool({ ...big, rollout }), killedAfter("scaleVirtualMachine"));
+    await world.wait(60);
+    assert.match(await world.refusal(world.pool({ rollout })), /cannot be resized live/);
+  });
+
+  it("is left to the pool, which a Cluster that needs Running says to apply first", async () => {
+    const world = await World.withCluster(QUICK);
+    const programFor = await world.adopt({ workers: undefined });
+    await world.stack.up([...programFor(), ...world.pool(big)], killedAfter("startVirtualMachine"));
+    await world.wait(200);
+    assert.match((await world.stack.preview(programFor())).text, /warning: An earlier run left \S+ half done/);
+    assert.match(await world.refusal(programFor({ kubernetesVersion: "1.34.3" })), /Apply the NodePool first/);
+  });
+
+  it("repairs before it runs a hook's leftover restore, which may need the node", async () => {
+    const world = await World.withCluster(QUICK);
+    world.runCommand = async () => ({
+      succeeded: world.cluster.members.every(({ state }) => state === "Running"),
+      said: "no database",
+    });
+    const program = world.pool({ size: 2, rollout: { evacuate: [{ command: ["move-data"] }] } });
+    await world.stack.up(program, killedAfter("scaleKubernetesCluster"));
+    await world.wait(200);
+    await world.stop(world.cluster.workers[0]);
+    await world.converge(program);
+  });
+
+  it("clears its taints before the cluster is stopped, and starts no dead node just to stop it", async () => {
+    const world = await World.withCluster(QUICK);
+    const programFor = await world.adopt();
+    await world.stack.up(programFor({ workers: big }), killedAfter("PATCH"));
+    const dead = world.cluster.workers[2];
+    await world.stop(dead);
+    world.operator.faults.refuseStart(dead.id);
+    await world.converge(programFor({ state: "stopped" }), { allowOutage: true });
+    assert.equal(world.cluster.state, "Stopped");
+  });
+});
+
+describe("resuming `offline`", () => {
+  it("still puts back a VM that will not start on the new offering", async () => {
+    const world = await World.withCluster(QUICK);
+    world.operator.faults.refuseStart(world.cluster.workers[0].id, { onOffering: "cks-4x8" });
+    await world.stack.up(world.pool(offline), killedBefore("startKubernetesCluster"));
+    assert.match((await world.stack.up(world.pool(offline))).error, /It was put back and started/);
+    assert.ok(world.cluster.members.every(({ state }) => state === "Running"));
+  });
+
+  it("can remove a worker that will not start at all", async () => {
+    const world = await World.withCluster(QUICK);
+    const dead = world.cluster.workers[1];
+    await world.stack.up(world.pool(offline), killedBefore("startKubernetesCluster"));
+    world.operator.faults.refuseStart(dead.id);
+    assert.match((await world.stack.up(world.pool(offline))).error, new RegExp(`${dead.name} is still stopped`));
+    await world.wait(200);
+    await world.converge(world.pool({ ...big, size: 2, rollout: { detachDeadNodes: true } }));
+    assert.deepEqual([world.cluster.state, ...offerings(world)], ["Running", "cks-4x8", "cks-4x8"]);
+  });
+
+  it("starts the cluster although the pool has been renamed", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.stack.up(world.pool(offline), killedBefore("startKubernetesCluster"));
+    await world.converge(world.pool(offline, "renamed"), { allowOutage: true });
+    assert.equal(world.cluster.state, "Running");
+  });
+
+  it("is not needed to end the outage when the server refuses the resize", async () => {
+    const world = await World.withCluster(QUICK);
+    const onChange = ({ name, go }) => {
+      if (name === "stopKubernetesCluster") world.operator.faults.setQuota({ cpus: 8 });
+      return go();
+    };
+    assert.match(
+      await world.failure(world.pool(offline), { allowOutage: true }, { onChange }),
+      /The cluster was started again/,
+    );
+    assert.equal(world.cluster.state, "Running");
+  });
+});
+
+describe("a paused rollout that is given a second offering", () => {
+  for (const [last, expected] of [
+    ["cks-4x8", ["cks-4x8", "cks-2x4", "cks-2x4"]],
+    ["cks-2x4", Array(3).fill("cks-2x4")],
+  ] as const) {
+    it(`and then ${last} touches only the canary`, async () => {
+      const world = await World.withCluster(QUICK);
+      const rollout = { batches: [1, "100%"], pauseAfterBatch: 1 };
+      for (const offering of ["cks-4x8", "cks-8x16", last])
+        await world.converge(world.pool({ offering, rollout }), { paused: true });
+      assert.deepEqual(offerings(world), expected);
+    });
+  }
+});
