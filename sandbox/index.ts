@@ -1,5 +1,5 @@
 export type { ClientEnvironment } from "./client-environment";
-export { ApiError, opsKey, RELEASES } from "./cloudstack";
+export { RELEASES } from "./cloudstack";
 export type { CloudStackOptions, ClusterShape, ClusterView, Hypervisor, Operator, Release, VmView } from "./cloudstack";
 export type { Interference, NetworkFault, RequestHook, SeenRequest } from "./cloudstack";
 export { inProcessSandbox, type InProcessSandbox, type InProcessSandboxOptions } from "./in-process-sandbox";

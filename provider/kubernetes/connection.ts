@@ -7,7 +7,7 @@ import type { Endpoint } from "./kubeconfig";
 import { type k8s, loadLibrary } from "./library";
 
 /** The API server understood the request and said no. */
-export class Refusal extends CksError {
+class Refusal extends CksError {
   constructor(
     readonly status: number,
     readonly text: string,

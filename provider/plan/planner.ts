@@ -1,22 +1,18 @@
-import { isBusy, poolMembers } from "../model/cluster-state";
-import { isHalfResized } from "../model/half-done";
 import type { Snapshot } from "../model/snapshot";
 import { poolOf, type Spec } from "../model/spec";
-import { checkQuota, checkSizeLimit } from "./allowances";
-import { Draft, type Planned } from "./draft";
-import { checkFirewall } from "./firewall";
-import { checkDownNodes, checkReachable, checkRecovery, checkState } from "./health";
+import { Draft } from "./draft";
+import { finishInterrupted } from "./interrupted";
 import { chooseLeaving, type Leaver, type Sizing } from "./leaving";
 import { fenceAutoscaler, tidy } from "./leftovers";
-import { checkMoves, checkRecord } from "./offerings";
 import type { Plan } from "./plan";
-import { choosePoolWide, coveredBy, type PoolWide, resizeOffline } from "./pool-wide";
+import { resizeOffline } from "./pool-resize";
+import { choosePoolWide } from "./pool-wide";
 import { shouldRun, startCluster, stopCluster, stoppedByUs } from "./power";
-import { releaseAll, removeDown, repair, repairAll, resume, takesOutAgain } from "./repair";
+import { PREFLIGHT } from "./preflight";
+import { releaseAll, removeDown, repair, repairAll } from "./repair";
 import { Roll } from "./roll";
 import { autoscalingChange, setAutoscaling, tryToRecord, upgrade, upgradeTarget } from "./settings";
 import { describeChange, describeLimits } from "./summary";
-import { checkDrains, checkRoom } from "./workloads";
 
 /** The steps that bring a cluster to its spec, or why there are none. Pure: preview and apply both call it. */
 export function planChange(snapshot: Snapshot, spec: Spec): Plan {
@@ -83,30 +79,6 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
   if (!running && draft.spec.ownsCluster) stopCluster(draft);
 }
 
-/**
- * Control and etcd nodes are repaired before all else, since nothing can be verified without their API.
- * Returns the resumptions that must wait for the down workers, because they would take out one that still serves.
- */
-function finishInterrupted(draft: Draft, leavers: ReadonlySet<Planned>, poolWide: readonly PoolWide[]): (() => void)[] {
-  const halfDone = [...draft.nodes].filter((node) => {
-    const leftToServer = poolWide.some((change) => coveredBy(change, node));
-    return node.member && isHalfResized(node.member) && !leavers.has(node) && !leftToServer;
-  });
-  repairAll(draft, ["control", "etcd"], new Set(halfDone));
-  const deferred: (() => void)[] = [];
-  for (const pool of draft.spec.pools) {
-    const nodes = halfDone.filter(({ role }) => role === pool.role);
-    const serving = nodes.filter((node) => node.member?.health === "up" && takesOutAgain(draft, pool, node));
-    for (const node of nodes.filter((node) => !serving.includes(node))) resume(draft, pool, node);
-    const waiting = pool.role === "worker" && [...draft.nodes].some(({ role, down }) => role === "worker" && down);
-    for (const node of serving) {
-      if (waiting) deferred.push(() => resume(draft, pool, node));
-      else resume(draft, pool, node);
-    }
-  }
-  return deferred;
-}
-
 /** Removes the down workers that are leaving and repairs the rest. Returns the leavers that remain. */
 function settleDownWorkers(draft: Draft, leaving: readonly Leaver[]): Leaver[] {
   const pool = poolOf(draft.spec, "worker");
@@ -124,45 +96,3 @@ function settleDownWorkers(draft: Draft, leaving: readonly Leaver[]): Leaver[] {
     .filter(({ node }) => draft.nodes.has(node))
     .sort((a, b) => Number(b.node.marked) - Number(a.node.marked));
 }
-
-function checkCounts(draft: Draft): void {
-  const { members, cluster } = draft.snapshot;
-  for (const { role, size, path } of draft.spec.pools.filter((pool) => pool.role !== "worker")) {
-    const actual = isBusy(cluster.state) ? cluster.recordedCounts[role] : poolMembers(members, role).length;
-    if (actual === 0)
-      draft.refuse(
-        path === "" ? "role" : path.slice(0, -1),
-        `The cluster has no ${role} nodes, and they can only be given when it is created.`,
-      );
-    else if (size !== undefined && size !== actual)
-      draft.refuse(`${path}size`, `The cluster has ${actual} ${role} nodes, and only workers can change in number.`);
-  }
-}
-
-function checkAllowances(draft: Draft): void {
-  const { quota, sizeLimit, members } = draft.snapshot;
-  checkQuota(draft, quota, draft.peak);
-  const most = draft.steps.reduce(
-    (size, step) =>
-      Math.max(size, step.action === "grow" ? step.size : step.action === "autoscale" ? (step.bounds?.max ?? 0) : 0),
-    0,
-  );
-  const others = members.filter(({ role, external }) => role === "control" || external).length;
-  const pool = poolOf(draft.spec, "worker");
-  if (most > 0)
-    checkSizeLimit(draft, sizeLimit, most + others, `${pool?.path}${pool?.autoscaling ? "autoscaling" : "size"}`);
-}
-
-const PREFLIGHT = [
-  checkState,
-  checkCounts,
-  checkReachable,
-  checkDownNodes,
-  checkRecovery,
-  checkMoves,
-  checkRecord,
-  checkFirewall,
-  checkAllowances,
-  checkDrains,
-  checkRoom,
-];

@@ -4,32 +4,12 @@ import type { RemoveStep } from "../model/steps";
 import { names } from "../model/text";
 import type { Draft, Planned } from "./draft";
 import type { Leaver } from "./leaving";
-import { addResize, chooseMethod, resizeNodes } from "./resize";
 
 export function describeDown({ member }: Planned): string {
   return `down (${member?.state === "Running" ? (member.node ? "NotReady" : "it has no Node") : member?.state})`;
 }
 
-/** Finishes the resize that an interrupted run began. */
-export function resume(draft: Draft, pool: Pool, node: Planned): void {
-  const lead = "an earlier run left it half done";
-  const { intent, state, health } = node.member ?? {};
-  const midRestart = intent?.kind === "restart" && (health !== "up" || node.offering.id === pool.offering.id);
-  if (state !== "Running" || health === "down" || midRestart)
-    addResize(draft, pool, node, "restart", `restart; ${lead}`);
-  else resizeNodes(draft, pool, [node], lead);
-  node.down = false;
-}
-
-/** Whether finishing the node takes more than verifying what has been done. */
-export function takesOutAgain(draft: Draft, pool: Pool, node: Planned): boolean {
-  return (
-    node.offering.id !== pool.offering.id ||
-    (node.member?.intent?.kind === "live" && chooseMethod(draft, pool, node).method === "restart")
-  );
-}
-
-export function mayRepair(draft: Draft, node: Planned): boolean {
+function mayRepair(draft: Draft, node: Planned): boolean {
   const repair = poolOf(draft.spec, node.role)?.repair;
   // What we stopped ourselves is started again, whatever `repair` says.
   const ours = node.member?.intent !== undefined || draft.snapshot.marks.offline !== undefined;

@@ -8,7 +8,7 @@ import { type Properties, textAt } from "./inputs";
 
 const MOST_LISTED = 40;
 
-export function listValues(values: readonly string[]): string {
+function listValues(values: readonly string[]): string {
   const sorted = [...new Set(values)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   const more = sorted.length > MOST_LISTED ? `, and ${sorted.length - MOST_LISTED} more` : "";
   return sorted.length === 0

@@ -228,4 +228,3 @@ export const nodePoolSchema = object({
       });
   }
 });
-export type NodePoolArgs = z.infer<typeof nodePoolSchema>;

@@ -8,7 +8,7 @@ import type { Properties } from "./inputs";
 import type { Session } from "./session";
 
 /** Of the outputs that users' stacks hold. A change needs a new number and a migration from the old one. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 const stored = z.object({
   /** Which server and owner hold the cluster, so that other keys are not taken for its deletion. */
@@ -33,7 +33,7 @@ const stored = z.object({
 });
 export type Stored = z.infer<typeof stored>;
 
-export const OUTPUTS = ["nodes", "readyNodes", "recordedOffering", "lastRollout", "status", "formatVersion"];
+const OUTPUTS = ["nodes", "readyNodes", "recordedOffering", "lastRollout", "status", "formatVersion"];
 
 export interface LastRollout {
   outcome: "succeeded" | "paused" | "failed";

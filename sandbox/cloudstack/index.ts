@@ -11,7 +11,6 @@ import { DEFAULT_SETTINGS, type Settings } from "./settings";
 
 export type { Interference, NetworkFault, RequestHook, SeenRequest } from "./api/interference";
 export { API_PATH } from "./api/server";
-export { ApiError } from "./errors";
 export type { Operator } from "./operator";
 export type { ClusterShape } from "./operator/seed";
 export type { ClusterView, VmView } from "./operator/views";

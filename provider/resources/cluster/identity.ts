@@ -24,7 +24,7 @@ export interface Identity {
 
 const tokenOf = (record: ClusterReply): string | undefined => splitDescription(record.description).token;
 
-export function defaultName(urn: string): string {
+function defaultName(urn: string): string {
   const resource = urn.split("::").slice(3).join("-");
   return `${resource.replace(/[^\w.-]/g, "-").slice(0, 100)}-${digest(urn, 7)}`;
 }

@@ -37,7 +37,7 @@ const planFile = z.object({
 });
 export type PlanFile = z.output<typeof planFile>;
 
-export function planPath(folder: string, urn: string): string {
+function planPath(folder: string, urn: string): string {
   const parts = urn.replace(/^urn:pulumi:/, "").split("::");
   return join(folder, `${parts[0]}.${parts.at(-1)}`.replace(/[^\w.-]/g, "_").slice(0, 100) + `.${digest(urn, 8)}`);
 }

@@ -2,7 +2,7 @@ import type { KubeNode, PodSpec, Taint, Toleration } from "../kubernetes/objects
 import { selects } from "./selectors";
 
 export const UNREACHABLE = "node.kubernetes.io/unreachable";
-export const NOT_READY = "node.kubernetes.io/not-ready";
+const NOT_READY = "node.kubernetes.io/not-ready";
 export const UNSCHEDULABLE = "node.kubernetes.io/unschedulable";
 export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
 
