@@ -76,7 +76,14 @@ class Kubeconfig extends DynamicResource {
   declare readonly endpoint: pulumi.Output<string>;
 
   constructor(name: string, parent: Cluster, access: Access) {
-    const args = { ...access, ssh: undefined, clusterId: parent.id, kubeconfig: undefined, endpoint: undefined };
+    // The provider may put the real kubeconfig in this input's place, and it then stays secret.
+    const args = {
+      ...access,
+      ssh: undefined,
+      clusterId: parent.id,
+      kubeconfig: pulumi.secret(""),
+      endpoint: undefined,
+    };
     super("kubeconfig", name, args, { parent, additionalSecretOutputs: ["kubeconfig"] });
   }
 }
@@ -106,7 +113,7 @@ export class Cluster extends NodeGroup {
           ? this.id
           : pulumi.output<string | undefined>(args.adopt).apply((id) => pulumi.output(id ?? this.id)),
       state: pulumi.output(args.state).apply((state) => state ?? "running"),
-      managers: new Map(pools.flatMap(([role, pool]) => (pool === undefined ? [] : [[role, name]]))),
+      managers: new Map(pools.flatMap(([role, pool]) => (isGiven(pool) ? [[role, name]] : []))),
     });
   }
 
@@ -118,6 +125,11 @@ export class Cluster extends NodeGroup {
       { parent: this },
     ));
   }
+}
+
+/** An Output may turn out to be undefined. The provider sees to those. */
+function isGiven(pool: unknown): boolean {
+  return pool !== undefined && !pulumi.Output.isInstance(pool) && !(pool instanceof Promise);
 }
 
 type ProviderClass = new (name: string, args: pulumi.Inputs, opts: pulumi.ResourceOptions) => pulumi.ProviderResource;

@@ -37,7 +37,7 @@ export abstract class NodeGroup extends DynamicResource {
   declare readonly recordedOffering: pulumi.Output<string>;
   /** Each step of the last rollout, with its node, outcome and duration. */
   declare readonly lastRollout: pulumi.Output<LastRollout>;
-  /** As of the last `up` or `refresh`. */
+  /** Like the other outputs, as of this resource's last update or `refresh`. */
   declare readonly status: pulumi.Output<Status>;
 
   protected constructor(kind: Kind, name: string, args: object, opts: pulumi.CustomResourceOptions) {

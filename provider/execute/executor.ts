@@ -2,6 +2,7 @@ import { CksError, hasCode } from "../model/errors";
 import { detachedTag, OFFLINE_TAG, rolloutTag } from "../model/marks";
 import type { Roster } from "../model/snapshot";
 import { poolOf } from "../model/spec";
+import { leaversOf } from "../model/steps";
 import { messageOf } from "../model/text";
 import { restore } from "./evacuation";
 import { jobPrefix } from "./jobs";
@@ -9,7 +10,7 @@ import { lock, unlock } from "./lock";
 import { idleRoster, readRoster } from "./look";
 import { awaitRecovery } from "./recovery";
 import { runSteps, taskFor } from "./sequence";
-import { stopSteering } from "./steering";
+import { noteSteered, stopSteering } from "./steering";
 import { destroyDetached } from "./steps/detach";
 import { putTag } from "./tags";
 import type { Rollout, Run, StepTask } from "./task";
@@ -66,7 +67,7 @@ async function awaitEarlierJobs(task: StepTask, members: Roster["members"]): Pro
 
 /** If someone else has shrunk the pool since the plan was made, our removals would take it below its size. */
 function checkPlanHolds({ plan }: Run, { members }: Roster): void {
-  const leaving = new Set(plan.steps.flatMap((step) => (step.action === "remove" ? [step.node.vmId] : [])));
+  const leaving = leaversOf(plan);
   const present = new Set(members.map(({ id }) => id));
   if (leaving.size > 0 && plan.existing.some((id) => !present.has(id) && !leaving.has(id)))
     throw new CksError("CKS_PLAN_STALE", "A node has left the cluster since the plan was made. Nothing was changed.");
@@ -74,7 +75,7 @@ function checkPlanHolds({ plan }: Run, { members }: Roster): void {
 
 async function begin(task: StepTask, { members, marks }: Roster): Promise<void> {
   const { run } = task;
-  for (const { role, node } of members) if (node?.steered && poolOf(run.spec, role)) run.steered.add(node.name);
+  noteSteered(task, members);
   for (const [role, mark] of Object.entries(run.plan.rollouts))
     await putTag(task, run.anchorId, rolloutTag(role), mark);
   for (const id of poolOf(run.spec, "worker") ? marks.detached : []) {
@@ -89,8 +90,10 @@ async function restoreLeftovers(task: StepTask, { members, marks }: Roster): Pro
     await restore(task, (vmId) => members.find(({ id }) => id === vmId)?.intent === undefined);
 }
 
-async function finish(task: StepTask, { marks }: Roster): Promise<void> {
+async function finish(task: StepTask, { marks, kubernetesError }: Roster): Promise<void> {
   const { run } = task;
+  // An earlier run's taints could not be seen at the start if its control node was still off.
+  if (kubernetesError !== undefined) noteSteered(task, (await readRoster(task)).members);
   await stopSteering(task);
   if (marks.evacuations.length > 0) await restore(task, () => true);
   await awaitRecovery(task);

@@ -1,3 +1,5 @@
+import type { Member } from "../model/snapshot";
+import { poolOf } from "../model/spec";
 import { drains, type Step } from "../model/steps";
 import { nodeName } from "../observe/roster";
 import type { StepTask } from "./task";
@@ -30,6 +32,11 @@ export async function steerAway(task: StepTask, upcoming: readonly Step[]): Prom
       nodes.filter((name) => !task.run.steered.has(name)),
       true,
     );
+}
+
+/** Takes on the taints that an earlier run left in this resource's pools. */
+export function noteSteered({ run }: StepTask, members: readonly Member[]): void {
+  for (const { role, node } of members) if (node?.steered && poolOf(run.spec, role)) run.steered.add(node.name);
 }
 
 export function stopSteering(task: StepTask): Promise<void> {

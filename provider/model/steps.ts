@@ -83,3 +83,8 @@ export function nodesOf(step: Step): NodeRef[] {
 export function drains(step: Step): step is Step & (RemoveStep | ResizeStep) {
   return step.action === "remove" || (step.action === "resize" && step.method === "restart");
 }
+
+/** The ids of the VMs that the steps remove. */
+export function leaversOf({ steps }: Pick<BoundPlan, "steps">): Set<string | undefined> {
+  return new Set(steps.flatMap((step) => (step.action === "remove" ? [step.node.vmId] : [])));
+}

@@ -1,6 +1,6 @@
 import { isBusy, isStopped, surplus } from "../model/cluster-state";
 import { poolOf } from "../model/spec";
-import { drains, type Step } from "../model/steps";
+import { drains, leaversOf, type Step } from "../model/steps";
 import { names } from "../model/text";
 import { canForceRecovery, describeMismatch, miscounts } from "./alert";
 import { mostUnavailable } from "./batches";
@@ -79,9 +79,7 @@ export function checkRecovery(draft: Draft): void {
   const counting = draft.steps.findIndex(
     (step) => step.action === "grow" || (step.action === "resize" && drains(step)),
   );
-  const gone = new Set(
-    draft.steps.slice(0, counting).flatMap((step) => (step.action === "remove" ? [step.node.vmId] : [])),
-  );
+  const gone = leaversOf({ steps: draft.steps.slice(0, counting) });
   const reasons = miscounts({
     ...snapshot,
     members: snapshot.members.map((member) => (gone.has(member.id) ? { ...member, node: undefined } : member)),

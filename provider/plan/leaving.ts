@@ -50,5 +50,12 @@ export function chooseLeaving(draft: Draft, pool: Pool): Sizing {
     .sort((a, b) => a.rank - b.rank)
     .slice(0, Math.max(named, workers.length - target))
     .map(({ node, rank }) => ({ node, why: rules[rank]?.[0] ?? "" }));
+  const known = new Set(workers.flatMap(({ ref }) => [ref.name.toLowerCase(), ref.vmId]));
+  const unmatched = pool.remove.filter((entry) => !known.has(entry.toLowerCase()));
+  // One that is gone is no error, but a slip of the pen here would cost another worker its place.
+  if (unmatched.length > 0 && leaving.length > named)
+    draft.warnings.push(
+      `${pool.path}remove names no current worker with ${unmatched.join(", ")}, and the plan removes one that is not named.`,
+    );
   return { target, leaving };
 }

@@ -68,6 +68,8 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
   const settled = draft.steps.length;
   const healthy = settleDownWorkers(draft, leaving);
   for (const resumeNode of deferred) resumeNode();
+  // Stopping the cluster finishes a half-done node. Until then it would only hold up the removals.
+  if (poolWide.some(({ method }) => method === "offline")) releaseAll(draft, leavers);
   if (autoscaling && !autoscaling.bounds) setAutoscaling(draft, autoscaling);
   roll.plan(healthy);
   releaseAll(draft, new Set());

@@ -5,6 +5,7 @@ import type { Leaver, Sizing } from "./leaving";
 import { resizeOffline, resizeOnServer } from "./pool-resize";
 import { coveredBy, type PoolWide } from "./pool-wide";
 import { startCluster } from "./power";
+import { releaseAll } from "./repair";
 import { describeEvictions, needsResize, resizeNodes } from "./resize";
 import { type Stage, schedule } from "./schedule";
 
@@ -81,6 +82,8 @@ export class Roll {
     for (const { node, why } of queue.splice(0, amount)) {
       const least = Math.max(this.#floor, 2);
       if (size < least) {
+        // The server would not count a Node that an earlier run left cordoned.
+        releaseAll(draft, new Set());
         growTo(
           draft,
           pool,

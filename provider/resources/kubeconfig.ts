@@ -3,7 +3,7 @@ import type { ClusterReply } from "../cloudstack/replies";
 import { markSaved } from "../execute/ownership";
 import { CksError } from "../model/errors";
 import { splitDescription } from "../model/ownership";
-import type { Properties } from "./inputs";
+import { type Properties, unknownPaths } from "./inputs";
 import { locate, reopen } from "./locate";
 import type { Methods } from "./methods";
 import { References } from "./references";
@@ -11,30 +11,51 @@ import { accessSchema } from "./schema";
 import { type Context, Session } from "./session";
 import { newStored, toOutputs } from "./state";
 
-async function describe(session: Session, inputs: Properties, record: ClusterReply): Promise<Properties> {
-  const endpoint = session.access.kubernetes?.server ?? record.endpoint;
-  return toOutputs(inputs, newStored(session, record), { kubeconfig: await session.kubeconfig(record.id), endpoint });
+async function readOutputs(session: Session, record: ClusterReply): Promise<Properties> {
+  return {
+    kubeconfig: await session.kubeconfig(record.id),
+    endpoint: session.access.kubernetes?.server ?? record.endpoint,
+  };
 }
 
-async function fetch(context: Context, inputs: Properties): Promise<{ id: string; outs: Properties }> {
+async function describe(session: Session, inputs: Properties, record: ClusterReply): Promise<Properties> {
+  return toOutputs(inputs, newStored(session, record), await readOutputs(session, record));
+}
+
+async function find(context: Context, inputs: Properties): Promise<{ session: Session; record: ClusterReply }> {
   const id = String(inputs.clusterId);
   const anyone = Session.forPlanning(context, accessSchema.parse(inputs));
   const session = anyone.within((await new References(inputs).scope(anyone.cloud)) ?? {}).forChanges();
   const record = await session.cloud.cluster(id);
   if (record === undefined)
     throw new CksError("CKS_CLUSTER_GONE", `The cluster ${id} is gone.`, "Run `pulumi refresh`.");
+  return { session, record };
+}
+
+async function fetch(context: Context, inputs: Properties): Promise<{ id: string; outs: Properties }> {
+  const { session, record } = await find(context, inputs);
+  const { id } = record;
   // Pulumi calls this only after it has saved the Cluster, which is something the Cluster's own create cannot know.
   if (splitDescription(record.description).token !== undefined) await markSaved(session.task(id), id);
   return { id, outs: await describe(session, inputs, record) };
 }
 
+function changedKeys(olds: Properties, news: Properties): string[] {
+  return ["clusterId", "kubernetes", "connection", "__urn"].filter((key) => !isDeepStrictEqual(olds[key], news[key]));
+}
+
 /** A Cluster's child. An update makes all of a resource's outputs unknown in preview, so these live apart from it. */
 export const kubeconfig: Methods = {
-  check: (_context, _olds, news) => Promise.resolve({ inputs: news }),
+  // When the child itself is updated, as for rotated keys, the preview takes its checked inputs for its outputs.
+  async check(context, olds, news) {
+    const inputs = Object.fromEntries(Object.entries(news).filter(([key]) => key !== "kubeconfig"));
+    const updated = olds.clusterId === news.clusterId && changedKeys(olds, news).length > 0;
+    if (!updated || unknownPaths(inputs).length > 0) return { inputs };
+    const { session, record } = await find(context, inputs);
+    return { inputs: { ...inputs, ...(await readOutputs(session, record)) } };
+  },
   diff(_context, _id, outputs, news) {
-    const changed = ["clusterId", "kubernetes", "connection", "__urn"].filter(
-      (key) => !isDeepStrictEqual(outputs[key], news[key]),
-    );
+    const changed = changedKeys(outputs, news);
     return Promise.resolve({ changes: changed.length > 0, replaces: changed.filter((key) => key === "clusterId") });
   },
   create: fetch,

@@ -1,5 +1,6 @@
 import type { ClusterReply } from "../cloudstack/replies";
 import { CksError } from "../model/errors";
+import { readOwnership } from "../model/ownership";
 import type { Role } from "../model/snapshot";
 import { planChange } from "../plan/planner";
 import { checkedPlan } from "./apply";
@@ -64,10 +65,20 @@ async function assess(context: Context, inputs: Properties): Promise<Assessment>
   return context.workspace.inTurn(first.record.id, async () => {
     const resolution = await kind.resolve(context, inputs);
     const { target, record } = resolution;
-    return target && record
-      ? { ...resolution, plan: planChange(await observeFor(target, record), target.spec) }
-      : resolution;
+    if (target === undefined || record === undefined) return resolution;
+    const plan = planChange(await observeFor(target, record), target.spec);
+    if (plan.bound.steps.length > 0) plan.warnings.push(...(await ownerWarnings(target, record)));
+    return { ...resolution, plan };
   });
+}
+
+/** A Cluster in one stack with its pool in another is sound, so this cannot be a refusal. */
+async function ownerWarnings({ session, spec }: Target, record: ClusterReply): Promise<string[]> {
+  const { owner } = readOwnership(await session.cloud.annotations(record.id));
+  if (owner === undefined || owner.stack === spec.holder.stack) return [];
+  return [
+    `${record.name} belongs to "${owner.resource}" of stack ${owner.stack}. If that stack declares this pool too, each will undo the other's work.`,
+  ];
 }
 
 async function converge(

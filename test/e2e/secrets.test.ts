@@ -65,6 +65,15 @@ describe("secrets that the program forgot to mark", function () {
     mend();
     await run(true, "refresh", "--yes", "--skip-preview", "--diff");
     await run(true, "preview", "--json");
+    rig.project.writeProgram(
+      `${stack("cks-4x8", { insecure: false })}cluster.kubeconfig.apply((text) => console.log("known", text.length));`,
+    );
+    assert.match(
+      await run(true, "preview", "--diff"),
+      /known [1-9]/,
+      "The kubeconfig stays known when the connection changes.",
+    );
+    await run(true, "up", "--yes", "--skip-preview", "--diff");
     rig.project.writeProgram(stack("cks-8x16", { secretkey: "misspelt" }));
     await run(false, "preview", "--diff");
     await run(true, "destroy", "--yes", "--skip-preview", "--diff");

@@ -147,12 +147,18 @@ describe("ownership", () => {
     assert.notEqual(world.id, old);
   });
 
+  it("warns a pool in another stack that the cluster has an owner", async () => {
+    const { text } = await new Stack(world, "other").preview(world.pool({ size: 5 }));
+    assert.match(text, /warning: shop belongs to "prod" of stack shop\/prod/);
+  });
+
   it("keeps a default name through a rename with an alias", async () => {
     world = new World(QUICK);
     succeeded(await world.stack.up(cluster({})));
     alias("prod", cluster({}, "main"));
     await world.converge(cluster({}, "main"));
     assert.match(world.stack.outputs("main").name, /^prod-\w{7}$/);
+    assert.match(await world.refusal(cluster({}, "main"), { replace: ["main"] }), /^deletionProtection:/);
     assertKept();
   });
 

@@ -149,12 +149,11 @@ describe("telling our cluster from others, in a creation", () => {
       await world.assertSettled(program(false));
     });
 
-    it("keeps a protected old cluster until the program switches the protection off", async () => {
+    it("is refused for a protected cluster, until the program switches the protection off", async () => {
       succeeded(await world.stack.up(program(true)));
       const old = world.id;
-      assert.match((await world.stack.up(program(true), replace)).error, /^CKS_DELETION_PROTECTED/);
-      assert.deepEqual(states(), ["Running", "Running"]);
-      succeeded(await world.stack.up(program(false)));
+      assert.match(await world.refusal(program(true), replace), /^deletionProtection: .*replacing it would delete it/);
+      succeeded(await world.stack.up(program(false), replace));
       assert.deepEqual([deleted(), states()], [[old], ["Running"]]);
     });
 

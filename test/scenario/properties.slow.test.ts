@@ -6,6 +6,13 @@ import { RELEASES } from "../../sandbox";
 import { assertInvariants, assertOnlyReads } from "../support/invariants";
 import { namedBy, QUICK, World } from "../support/scenario";
 
+const RUNS = {
+  seed: Number(process.env.CKS_PROPERTY_SEED ?? 20261225),
+  numRuns: Number(process.env.CKS_PROPERTY_RUNS ?? 150),
+  endOnFailure: true,
+  includeErrorInReport: true,
+};
+
 const offering = fc.constantFrom("cks-2x4", "cks-4x8", "cks-8x16");
 const seldom = <T>(value: fc.Arbitrary<T>) => fc.oneof({ weight: 5, arbitrary: fc.constant(undefined) }, value);
 const method = fc.oneof({ weight: 2, arbitrary: fc.constant("auto") }, fc.constantFrom(...METHODS));
@@ -141,13 +148,45 @@ describe("random clusters under random sequences of specs", () => {
         tally[result.ok ? "converged" : "stopped as warned"]++;
       }
     });
-    await fc.assert(property, {
-      seed: Number(process.env.CKS_PROPERTY_SEED ?? 20261225),
-      numRuns: Number(process.env.CKS_PROPERTY_RUNS ?? 150),
-      endOnFailure: true,
-      includeErrorInReport: true,
-    });
+    await fc.assert(property, RUNS);
     console.log(`      ${JSON.stringify(tally)}`);
     assert.ok(tally.converged > tally.refused, "Refusing must not pass for working.");
+  });
+
+  it("converge on the next spec, or refuse it, after a run was killed at any call", async function () {
+    this.timeout(900_000);
+    let converged = 0;
+    const property = fc.asyncProperty(
+      cloud,
+      wish,
+      fc.integer({ min: 1, max: 25 }),
+      fc.constantFrom(1, 300),
+      wish,
+      async (shape, first, killAt, seconds, second) => {
+        const world = await build(shape);
+        const programFor = await world.adopt();
+        const plain = { repair: undefined, cordon: undefined, state: undefined };
+        await disturb(world, { ...first, ...plain });
+        let calls = 0;
+        const onChange = ({ go, die }) => (++calls === killAt ? go().then(die) : go());
+        const cut = await world.stack.up(programFor(argsFor(world, { ...first, ...plain })), { onChange });
+        await world.wait(seconds);
+
+        const program = programFor(argsFor(world, { ...second, ...plain }));
+        let result = await world.stack.up(program);
+        // A plan that was made while the dead run's last job was still going may have to be made once more.
+        if (seconds === 1 && !result.refused) result = await world.stack.up(program);
+        if (result.refused) return;
+        try {
+          assert.ok(result.ok || /cannot be read while the cluster is stopped/.test(result.text), "It failed.");
+          if (result.ok) await world.assertSettled(program, world.stack.outputs("prod").status !== "converged");
+        } catch (error) {
+          assert.fail(`${error.message}\n${cut.text}\n--- next ---\n${result.text}`);
+        }
+        converged++;
+      },
+    );
+    await fc.assert(property, RUNS);
+    assert.ok(converged > RUNS.numRuns / 2, "Refusing must not pass for working.");
   });
 });

@@ -160,6 +160,14 @@ describe("controlled rollouts", () => {
     );
   });
 
+  it("warns when a name in `remove` matches nothing and another worker would go", async () => {
+    const world = await World.withCluster(QUICK);
+    assert.match(
+      (await world.stack.preview(world.pool({ size: 2, remove: ["typo"] }))).text,
+      /warning: remove names no current worker with typo/,
+    );
+  });
+
   it("grows before it removes the last worker", async () => {
     const world = await World.withCluster(QUICK, { workers: 1 });
     const [only] = world.cluster.workers;

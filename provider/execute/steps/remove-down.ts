@@ -1,7 +1,7 @@
 import { SECOND } from "../../model/duration";
 import { CksError, hasCode } from "../../model/errors";
 import type { Member } from "../../model/snapshot";
-import type { RemoveStep } from "../../model/steps";
+import { leaversOf, type RemoveStep } from "../../model/steps";
 import { clearStoppedNode, podsToMove } from "../drain";
 import { mayGoWhileDown } from "../evacuation";
 import { findMember, idleRecord, idleRoster } from "../look";
@@ -82,7 +82,7 @@ async function reviveAll(task: StepTask, { start }: Fallback): Promise<void> {
   const { members } = await idleRoster(task);
   const down = start.flatMap((ref) => findMember(task, members, ref) ?? []).filter(({ health }) => health !== "up");
   // Once they run, only a tag tells a later run that these were the ones to go.
-  const leaving = new Set(task.run.plan.steps.flatMap((step) => (step.action === "remove" ? [step.node.vmId] : [])));
+  const leaving = leaversOf(task.run.plan);
   for (const member of down.filter(({ id }) => leaving.has(id))) await declareIntent(task, member, "remove");
   const results = await Promise.allSettled(down.map((member) => revive(task, member)));
   for (const result of results) if (result.status === "rejected") throw result.reason;

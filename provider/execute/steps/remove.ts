@@ -1,6 +1,6 @@
 import { CksError, hasCode } from "../../model/errors";
 import type { Member } from "../../model/snapshot";
-import type { RemoveStep } from "../../model/steps";
+import { leaversOf, type RemoveStep } from "../../model/steps";
 import { drain } from "../drain";
 import { endEvacuation, evacuate } from "../evacuation";
 import { awaitTurn } from "../turn";
@@ -15,8 +15,10 @@ export async function remove(task: StepTask, step: RemoveStep): Promise<Outcome>
   const roster = await idleRoster(task);
   const member = findMember(task, roster.members, step.node);
   if (member === undefined) return "skipped";
-  // A cordon that an earlier run left would keep the cluster from recovering.
-  if (roster.cluster.state === "Alert" && member.node?.cordon === "ours") await setCordon(task, member, false);
+  // A cordon that an earlier run left on any leaver would keep the cluster from recovering.
+  const leaving = leaversOf(task.run.plan);
+  const held = roster.members.filter(({ id, node }) => leaving.has(id) && node?.cordon === "ours");
+  for (const leaver of roster.cluster.state === "Alert" ? held : []) await setCordon(task, leaver, false);
   const gone =
     step.fallback !== undefined && member.health !== "up" && (await removeDownWorker(task, member, step.fallback));
   if (!gone) await removeHealthyWorker(task, step);

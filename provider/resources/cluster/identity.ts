@@ -67,9 +67,8 @@ export async function establish(session: Session, references: References, inputs
   const clusters = await session.cloud.clusters();
   const { stack, resource } = session.context.workspace.holder(urn);
   const warnings: string[] = [];
-  for (const record of clusters.filter(
-    (cluster) => tokenOf(cluster)?.startsWith(`${stem}-`) || cluster.name === name,
-  )) {
+  // After a rename, only the owner's mark still ties a cluster to this resource.
+  for (const record of clusters.filter((cluster) => tokenOf(cluster) !== undefined || cluster.name === name)) {
     const ownership = await ownershipOf(session, record);
     const token = tokenOf(record) ?? "";
     const owner = ownership?.owner;
@@ -77,7 +76,13 @@ export async function establish(session: Session, references: References, inputs
     const inState = ownership?.saved || ownership?.reported;
     if (token.startsWith(`${stem}-`) && !inState && (owner?.token ?? token) === token)
       return { token, name, fresh: true, record, ownership };
-    warnings.push(describeNamesake(record, owner?.stack === stack && owner.resource === resource));
+    const predecessor = owner?.stack === stack && owner.resource === resource;
+    if (predecessor && ownership?.saved && inputs.deletionProtection !== false)
+      references.problems.push({
+        property: "deletionProtection",
+        reason: `This resource already has the cluster ${record.id}, and replacing it would delete it. Set this to false to do so. If the stack's state has lost the cluster, set \`adopt\` to its id.`,
+      });
+    else if (predecessor || record.name === name) warnings.push(describeNamesake(record, predecessor));
     if (record.name === name && owner?.stack === stack && owner.resource !== resource)
       references.problems.push({
         property: "name",
