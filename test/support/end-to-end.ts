@@ -1,5 +1,4 @@
 /** The real CLI, real SSH and, where its programs can be had, a real Kubernetes control plane. */
-import assert from "node:assert/strict";
 import { servedSandbox, type ServedSandbox, type ServedSandboxOptions } from "../../sandbox";
 import type { HistoryEvent } from "../../sandbox/history";
 import { ensureTools } from "../../scripts/tools";
