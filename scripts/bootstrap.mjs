@@ -12,8 +12,8 @@ const build = args[0] !== "--no-build";
 const [script, ...scriptArgs] = build ? args : args.slice(1);
 
 try {
-  // With no script this is `prepare`, which npm runs in the middle of an installation of its own.
-  if (script) installIfStale(root);
+  // Not for `prepare`, which npm runs in the middle of an installation of its own.
+  if (script || process.env.npm_lifecycle_event === "build") installIfStale(root);
   if (build) buildIfStale(root);
 } catch (error) {
   console.error(error.message);
