@@ -77,6 +77,14 @@ export interface PodEvent {
   name: string;
 }
 
+/** A guest went down while it ran pods that a drain would have moved. */
+export interface PodsLostEvent {
+  kind: "pods-lost";
+  clusterId: string;
+  vmId: string;
+  pods: string[];
+}
+
 /** Something that took the cloud time, recorded when it ends. Benchmarks add these up to find the floor. */
 export interface OperationEvent {
   kind: "operation";
@@ -86,7 +94,8 @@ export interface OperationEvent {
   vmId?: string;
 }
 
-export type Happening = CallEvent | VmEvent | ClusterEvent | GuestEvent | NodeEvent | PodEvent | OperationEvent;
+export type Happening =
+  CallEvent | VmEvent | ClusterEvent | GuestEvent | NodeEvent | PodEvent | PodsLostEvent | OperationEvent;
 export type HistoryEvent = Happening & { at: number };
 
 /** All that happened, in order. Tests judge the provider by this and not by its own report. */

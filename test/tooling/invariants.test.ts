@@ -70,6 +70,11 @@ const BREAKS = {
     "a VM that is still stopping": () =>
       cluster().vm("operator", "w1", { state: "Stopping" }).pod("client", "w1", "deleted").broken(),
   },
+  haltsOnlyDrainedNodes: {
+    "a node that serves": () => cluster().cordon("w1").haltUndrained("client", "w1").broken(),
+    "a Node that has only just turned unready": () =>
+      cluster().node("server", "w1", { ready: false }).haltUndrained("client", "w1").broken(),
+  },
   drainsNoDownNode: {
     "a stopped VM": () => withStopped("w1").pod("client", "w1", "evicted").broken(),
     "a Node that has long been unready": async () => {
@@ -138,6 +143,7 @@ const HOLDS = {
     cluster().stop("client", "w1").stop("client", "w2").broken({ allowOutage: true, planned: [] }),
   "the cluster is deleted": () =>
     withStopped("w1").call("client", "deleteKubernetesCluster").tearDown("w2").tearDown("w3").broken({ planned: [] }),
+  "the operator stops a node under its pods": () => cluster().haltUndrained("operator", "w1").broken(),
   "another cluster is judged": () => cluster().cordon("w1").cordon("w2").broken({ clusterId: "other", finished: true }),
 };
 

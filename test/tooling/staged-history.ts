@@ -54,6 +54,11 @@ export class StagedHistory {
     return this.record({ kind: "pod", actor, how, node, namespace: "shop", name: "web" });
   }
 
+  haltUndrained(actor, name) {
+    const vmId = `id-${name}`;
+    return this.call(actor, "stopVirtualMachine", { vmId }).record({ kind: "pods-lost", vmId, pods: ["shop/web"] });
+  }
+
   create(name) {
     const size = { offering: "small", cpus: 2, memoryMb: 4096 };
     return this.vm("server", name, { role: ROLES[name[0]], state: "Running", member: true, external: false, ...size });

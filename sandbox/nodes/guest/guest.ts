@@ -3,6 +3,7 @@ import type { Actor, History } from "../../history";
 import type { MachineSize, MachineSpec } from "../../machines";
 import type { Api } from "../kubernetes/api";
 import { Kubelet } from "../kubernetes/kubelet";
+import { keyOf } from "../kubernetes/store";
 import type { Cancel, Pace } from "../pace";
 import { Hardware } from "./hardware";
 import { newHostKey, type HostKey } from "./host-key";
@@ -102,6 +103,7 @@ export class Guest {
 
   halt(): void {
     if (!this.#boot) return;
+    if (this.servicesStarted) this.#recordLostPods();
     this.#booting?.();
     this.#boot = this.#booting = undefined;
     this.servicesStarted = false;
@@ -170,6 +172,12 @@ export class Guest {
     }
     this.#last = now;
     this.setting.changed();
+  }
+
+  #recordLostPods(): void {
+    const { history, clusterId } = this.setting;
+    const pods = this.kubelet.workloads().map(({ metadata }) => keyOf(metadata));
+    if (pods.length > 0) history.record({ kind: "pods-lost", clusterId, vmId: this.spec.vmId, pods });
   }
 
   #dropConnections(): void {

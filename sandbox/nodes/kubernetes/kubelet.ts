@@ -3,7 +3,7 @@ import type { Cancel, Pace } from "../pace";
 import { mirrorPod } from "./add-ons";
 import type { Api } from "./api";
 import { isReportedRunning, newNode, nodeStatus, runningStatus, type MachineInfo } from "./kubelet-reports";
-import { MIRROR_ANNOTATION, isFinished, isReady, isTerminating, type KubeNode, type Pod } from "./objects";
+import { MIRROR_ANNOTATION, isDrained, isFinished, isReady, isTerminating, type KubeNode, type Pod } from "./objects";
 import { pathOf } from "./paths";
 import type { Change } from "./store";
 
@@ -53,6 +53,12 @@ export class Kubelet {
       for (const pod of this.setting.api.store.podsOn(this.node)) this.#tend(pod);
       await this.#mirrorStaticPods(node);
     });
+  }
+
+  /** The pods that run here, would be drained, and have not been asked to leave. */
+  workloads(): Pod[] {
+    const pods = this.setting.api.store.podsOn(this.node);
+    return pods.filter((pod) => isDrained(pod) && isReportedRunning(pod) && !isTerminating(pod));
   }
 
   nodeChanged({ object, gone }: Change<KubeNode>): void {

@@ -164,6 +164,12 @@ export function controllerOf(object: KubeObject): NonNullable<Metadata["ownerRef
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }
 
+/** Whether a drain takes the pod off its node. */
+export function isDrained(pod: Pod): boolean {
+  if (controllerOf(pod)?.kind === "DaemonSet" && !isFinished(pod)) return false;
+  return pod.metadata.annotations?.[MIRROR_ANNOTATION] === undefined;
+}
+
 export function ownedBy(kind: Kind, { metadata: { name, uid = "" } }: KubeObject): Metadata["ownerReferences"] {
   return [{ apiVersion: KINDS[kind].apiVersion, kind: KINDS[kind].kind, name, uid, controller: true }];
 }

@@ -2,7 +2,7 @@ import type { NodeView, ServerKubectl } from "../../machines";
 import type { Pace } from "../pace";
 import { AUTOSCALER, DASHBOARD, autoscalerManifest } from "./add-ons";
 import { refusal, type Api } from "./api";
-import { MIRROR_ANNOTATION, controllerOf, isFinished, isReady, isTerminating } from "./objects";
+import { controllerOf, isDrained, isFinished, isReady, isTerminating } from "./objects";
 import type { KubeNode, Pod } from "./objects";
 import { pathOf, type Place } from "./paths";
 import { capacityOf } from "./quantities";
@@ -90,9 +90,4 @@ export class Kubectl implements ServerKubectl {
   async #list<T>(path: string): Promise<T[]> {
     return (await this.api.expect<{ items: T[] }>("server", "GET", path)).items;
   }
-}
-
-function isDrained(pod: Pod): boolean {
-  if (controllerOf(pod)?.kind === "DaemonSet" && !isFinished(pod)) return false;
-  return pod.metadata.annotations?.[MIRROR_ANNOTATION] === undefined;
 }

@@ -5,6 +5,7 @@ import {
   describeCapacity,
   isDown,
   isInService,
+  isLongUnready,
   isMember,
   isNamedIn,
   isOut,
@@ -105,6 +106,9 @@ const deletesPodsOnlyFromStoppedVms: ChangeCheck = ({ direct, event, after }) =>
     ? [`had ${event.namespace}/${event.name} deleted while its VM was ${after.vm.state}`]
     : [];
 
+const haltsOnlyDrainedNodes: ChangeCheck = ({ event, after }) =>
+  event.kind === "pods-lost" && !isLongUnready(after, event.at) ? [`was halted under ${event.pods.join(", ")}`] : [];
+
 const drainsNoDownNode: ChangeCheck = ({ direct, event, after }) =>
   direct && event.kind === "pod" && event.how === "evicted" && isDown(after, event.at)
     ? [`had ${event.namespace}/${event.name} evicted while it was down`]
@@ -132,6 +136,7 @@ export const CHANGE_CHECKS = {
   keepsOthersCordons,
   marksItsCordons,
   deletesPodsOnlyFromStoppedVms,
+  haltsOnlyDrainedNodes,
   drainsNoDownNode,
   disruptsOnlyPlannedNodes,
 };

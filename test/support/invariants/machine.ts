@@ -38,8 +38,10 @@ export const looksUp = ({ vm, node }: Machine) => vm.state === "Running" && (vm.
 
 export const isUp = (machine: Machine) => looksUp(machine) && !!machine.guest?.up;
 
-export const isDown = ({ vm, notReadySince }: Machine, now: number) =>
-  vm.state !== "Running" || (notReadySince !== undefined && now - notReadySince >= DOWN_AFTER_MS);
+export const isLongUnready = ({ notReadySince }: Machine, now: number) =>
+  notReadySince !== undefined && now - notReadySince >= DOWN_AFTER_MS;
+
+export const isDown = (machine: Machine, now: number) => machine.vm.state !== "Running" || isLongUnready(machine, now);
 
 export function capacityAgrees({ vm, guest, node }: Machine): boolean {
   if (guest?.cpus !== vm.cpus) return false;

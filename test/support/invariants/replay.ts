@@ -71,7 +71,7 @@ export class Replay {
   }
 
   #cause(event: HistoryEvent, index: number, before: Machine, job?: Job): number | undefined {
-    if (event.kind === "guest") return this.#guestCalls.get(event.vmId);
+    if (event.kind === "guest" || event.kind === "pods-lost") return this.#guestCalls.get(event.vmId);
     // Readiness follows from what happened to the guest, whoever reports it.
     if (event.kind === "node" && event.exists && event.cordoned === !!before.cordon && event.actor !== "client") {
       return undefined;
