@@ -4,6 +4,7 @@ import { parseJson } from "../io/channel";
 import { formatDuration } from "../model/duration";
 import { CksError, hasCode } from "../model/errors";
 import type { BoundPlan } from "../model/steps";
+import { count } from "../model/text";
 import { title } from "../plan/render";
 import type { Properties } from "./inputs";
 import type { Target } from "./resolution";
@@ -56,7 +57,7 @@ export class Application {
     const { spec, catalog, login } = this.target;
     const session = this.target.session.forChanges(spec.timeouts);
     const { workspace, reporter } = session.context;
-    const { env, runCommand, openGuest, engine } = workspace.runtime;
+    const { env, runCommand, openGuest, engine, clock } = workspace.runtime;
     const entries = plan.steps.map(title).map(([action, node]): LastRollout["steps"][number] => ({
       action,
       node,
@@ -82,7 +83,11 @@ export class Application {
         ssh: login && { login, open: openGuest, pins: this.stored.hostKeys },
         cancelled: () => engine.cancelled(),
       }).finally(() => workspace.forget());
+    const began = clock.now();
     await workspace.inTurn(clusterId, work);
+    // The resource's row keeps its last message, which would otherwise be a wait.
+    const end = this.#paused ? ", then paused" : "";
+    reporter.log("progress", `${count(entries.length, "step")} done in ${formatDuration(clock.now() - began)}${end}`);
   }
 
   /** Undefined when there was nothing to do. */

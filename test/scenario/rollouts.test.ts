@@ -194,4 +194,11 @@ describe("controlled rollouts", () => {
       ],
     );
   });
+
+  it("leave the outcome on the resource's row, not the last wait", async () => {
+    const world = await World.withCluster(QUICK);
+    const program = world.pool({ offering: "cks-4x8", rollout: { batches: [2, 1], pauseAfterBatch: 1 } });
+    const { text } = await world.converge(program, { paused: true });
+    assert.match(text.trim().split("\n").at(-1), /^2 steps done in \w+, then paused$/);
+  });
 });

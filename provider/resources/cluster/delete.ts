@@ -63,4 +63,5 @@ export async function remove(context: Context, id: string, outputs: Properties):
       throw error;
     });
   });
+  reporter.log("progress", `${record.name} is deleted`);
 }
