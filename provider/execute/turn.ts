@@ -1,7 +1,7 @@
 import { CksError } from "../model/errors";
 import { hasBeenStopped, isHalfResized, mustStop } from "../model/half-done";
 import type { Member, Roster } from "../model/snapshot";
-import type { NodeRef } from "../model/steps";
+import { leaversOf, type NodeRef } from "../model/steps";
 import { canForceRecovery, miscounts } from "../plan/alert";
 import { mostUnavailable } from "../plan/batches";
 import { describeAll } from "./health";
@@ -71,10 +71,13 @@ function ownObstacles({ task, roster, me, purpose, resumed }: Request): string[]
 }
 
 /** Half-done nodes that still serve do not hold each other up, or none of them could ever finish. */
-function isOut({ task, me, resumed }: Request, peer: Member): boolean {
+function isOut({ task, me, purpose, resumed }: Request, peer: Member): boolean {
   if (peer === me) return false;
   if (peer.health !== "up" || task.run.inFlight.has(peer.id)) return true;
-  return !resumed && (peer.node?.cordon === "ours" || isHalfResized(peer));
+  if (resumed) return false;
+  if (peer.node?.cordon === "ours") return true;
+  // The resize of one that leaves later will never be finished.
+  return isHalfResized(peer) && !(purpose === "remove" && leaversOf(task.run.plan).has(peer.id));
 }
 
 function workerObstacles(request: Request): string[] {

@@ -41,7 +41,9 @@ function checkBudget({ draft, evicted, controlNodes, mending }: Setting, budget:
   if (budget.status === undefined || !pods.some((pod) => evicted.has(pod))) return;
   const { allowed, expected, healthy, needed } = budget.status;
   const refuse = (why: string): void => {
-    const blocked = pods.filter((pod) => evicted.has(pod)).map((pod) => `${pod.name} on ${pod.node}`);
+    const blocked = pods
+      .filter((pod) => evicted.has(pod))
+      .map((pod) => (pod.node ? `${pod.name} on ${pod.node}` : pod.name));
     draft.refuse(
       undefined,
       `The disruption budget ${podName(budget)} blocks the drain of ${blocked.join(", ")}: ${why}`,

@@ -1,5 +1,6 @@
 import { isBusy, isStopped, recordedOffering } from "../model/cluster-state";
 import { isStale } from "../model/capacity";
+import { isHalfResized } from "../model/half-done";
 import type { Member, Named, Offering, Pod, Recorded, Role, Snapshot } from "../model/snapshot";
 import type { Pool, Problem, Spec } from "../model/spec";
 import type { Batch, BoundPlan, NodeRef, Step } from "../model/steps";
@@ -30,6 +31,10 @@ export interface Usage {
 }
 
 export const isCordoned = ({ member }: Planned): boolean => member?.node?.cordon === "theirs";
+
+/** An earlier run has taken it out of service, and no step has put it back. */
+export const isHeldOut = ({ marked, member }: Planned): boolean =>
+  marked && member !== undefined && (isHalfResized(member) || member.node?.cordon === "ours");
 
 export const named = ({ id, name }: Named): Named => ({ id, name });
 

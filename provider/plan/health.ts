@@ -115,19 +115,18 @@ export function checkRecovery(draft: Draft): void {
 export function checkReachable(draft: Draft): void {
   const { kubernetesError, members, marks, cluster } = draft.snapshot;
   if (kubernetesError === undefined) return;
-  if (isStopped(draft.snapshot)) {
+  const stopped = isStopped(draft.snapshot);
+  const away =
+    marks.offline !== undefined ||
+    cluster.state === "Starting" ||
+    members.some(({ role, state, intent }) => role !== "worker" && (state !== "Running" || intent !== undefined));
+  if (stopped || away) {
     if (draft.has("remove", "resize", "grow"))
       draft.warnings.push(
-        "Kubernetes cannot be read while the cluster is stopped. Each step checks for cordons, pods and budgets when it is reached.",
+        `Kubernetes cannot be read while ${stopped ? "the cluster is stopped" : "its control plane is away"}. Each step checks for cordons, pods and budgets when it is reached.`,
       );
     return;
   }
-  const ours = marks.offline !== undefined || cluster.state === "Starting";
-  if (
-    ours ||
-    members.some(({ role, state, intent }) => role !== "worker" && (state !== "Running" || intent !== undefined))
-  )
-    return;
   const problem = `Kubernetes cannot be reached. ${kubernetesError}`;
   if (draft.has("remove", "resize", "resize-pool", "grow", "repair", "release"))
     draft.refuse(

@@ -34,12 +34,13 @@ export function chooseLeaving(draft: Draft, pool: Pool): Sizing {
     (pool.autoscaling ? Math.min(max, Math.max(min, workers.length - named)) : Math.max(min, workers.length - named));
 
   const ailing = (node: Planned): boolean => !draft.stopped && !inResize(node);
+  const nodesSeen = draft.snapshot.kubernetesError === undefined;
   const rules: [why: string, applies: (node: Planned) => boolean][] = [
     ["named in `remove`", isNamed],
     ["an earlier run began to remove it", (node) => node.member?.intent?.kind === "remove"],
     ["its VM is not running", (node) => ailing(node) && node.member?.state !== "Running"],
     ["its Node is down", (node) => ailing(node) && node.down],
-    ["its Node is not Ready", (node) => ailing(node) && node.member?.health !== "up"],
+    ["its Node is not Ready", (node) => nodesSeen && ailing(node) && node.member?.health !== "up"],
     [`the newest that is not on ${pool.offering.name}`, (node) => node.offering.id !== pool.offering.id],
     ["the newest", () => true],
   ];

@@ -1,6 +1,6 @@
 import type { Snapshot } from "../model/snapshot";
 import { poolOf, type Spec } from "../model/spec";
-import { Draft } from "./draft";
+import { Draft, isHeldOut } from "./draft";
 import { finishInterrupted } from "./interrupted";
 import { chooseLeaving, type Leaver, type Sizing } from "./leaving";
 import { fenceAutoscaler, tidy } from "./leftovers";
@@ -66,10 +66,10 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
   const roll = new Roll(draft, target, poolWide);
   const deferred = finishInterrupted(draft, leavers, poolWide);
   const settled = draft.steps.length;
-  const healthy = settleDownWorkers(draft, leaving);
-  for (const resumeNode of deferred) resumeNode();
   // Stopping the cluster finishes a half-done node. Until then it would only hold up the removals.
   if (poolWide.some(({ method }) => method === "offline")) releaseAll(draft, leavers);
+  const healthy = settleDownWorkers(draft, leaving);
+  for (const resumeNode of deferred) resumeNode();
   if (autoscaling && !autoscaling.bounds) setAutoscaling(draft, autoscaling);
   roll.plan(healthy);
   releaseAll(draft, new Set());
@@ -86,7 +86,10 @@ function settleDownWorkers(draft: Draft, leaving: readonly Leaver[]): Leaver[] {
   const pool = poolOf(draft.spec, "worker");
   if (pool === undefined) return [];
   // A cordon of ours would keep the server from counting its Node, and so from leaving Alert.
-  const held = [...draft.nodes].filter((node) => node.member?.node?.cordon !== "ours");
+  // The tag of a removal that is called off would hide that of a resize.
+  const held = [...draft.nodes].filter(
+    ({ member }) => member?.node?.cordon !== "ours" && member?.intent?.kind !== "remove",
+  );
   releaseAll(draft, new Set([...held, ...leaving.map(({ node }) => node)]));
   const down = leaving.filter(({ node }) => node.down);
   const last = down.length === draft.pool("worker").length ? down.pop() : undefined;
@@ -96,5 +99,5 @@ function settleDownWorkers(draft: Draft, leaving: readonly Leaver[]): Leaver[] {
   // One that is already out goes first, or the others would wait for it.
   return leaving
     .filter(({ node }) => draft.nodes.has(node))
-    .sort((a, b) => Number(b.node.marked) - Number(a.node.marked));
+    .sort((a, b) => Number(isHeldOut(b.node)) - Number(isHeldOut(a.node)));
 }

@@ -41,6 +41,12 @@ export function choosePoolWide(draft: Draft, staying: readonly Planned[]): PoolW
       (pool.method === "server" && recordStale(pool) && unfinished(pool)) ||
       (pool.method === "offline" && (recordable(pool) || (allStop && offWide(pool)))),
   );
+  const workers = poolOf(spec, "worker");
+  if (workers?.method === "server" && recordStale(workers) && !staying.some(({ role }) => role === "worker"))
+    draft.refuse(
+      `${workers.path}rollout.method`,
+      'Every worker is leaving, so "server" has none to resize. Replace them first, or use "auto" to go node by node.',
+    );
   const asking =
     changing.find((pool) => pool.method === "offline") ?? changing.find((pool) => pool.method === "server");
   const lead = asking ?? changing.at(-1);

@@ -1,5 +1,5 @@
 import { type Pool, poolOf } from "../model/spec";
-import type { Draft, Planned } from "./draft";
+import { type Draft, isHeldOut, type Planned } from "./draft";
 import { growTo, resizeAndGrow } from "./grow";
 import type { Leaver, Sizing } from "./leaving";
 import { resizeOffline, resizeOnServer } from "./pool-resize";
@@ -78,7 +78,9 @@ export class Roll {
   #remove(pool: Pool, queue: Leaver[], stage: Stage): void {
     const { draft } = this;
     let size = draft.pool("worker").length;
-    const amount = stage.sized ? queue.length : Math.max(0, size - stage.size);
+    // One that an earlier run has taken out cannot wait for its batch: the nodes before it would wait for it.
+    const out = queue.findLastIndex(({ node }) => isHeldOut(node)) + 1;
+    const amount = stage.sized ? queue.length : Math.max(out, size - stage.size);
     for (const { node, why } of queue.splice(0, amount)) {
       const least = Math.max(this.#floor, 2);
       if (size < least) {

@@ -23,6 +23,10 @@ export function checkDrains(draft: Draft): void {
       draft.refuse(`${pool.path}rollout.drain.${option}`, reason);
     for (const pod of pods) if (!pod.finished && !pod.terminating && (pod.ready || draft.cornered)) evicted.push(pod);
   }
+  // Pods that wait for a node today will have found that one.
+  if (draft.cornered)
+    for (const pod of draft.snapshot.pods)
+      if (pod.node === undefined && !pod.finished && !pod.terminating) evicted.push(pod);
   checkBudgets(draft, new Set(evicted));
   const { server, version } = draft.snapshot;
   if (

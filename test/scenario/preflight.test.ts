@@ -211,6 +211,19 @@ describe("what preview finds before anything changes", () => {
     assert.match(await world.refusal(world.pool(big)), /budget default\/web blocks the drain.*Fix default\/sick-/);
   });
 
+  it("refuses `server` when every worker leaves, and does not restart their replacements instead", async () => {
+    const world = await World.withCluster({ ...QUICK, hypervisor: "VMware", liveScaling: true }, { workers: 1 });
+    const program = world.pool({ ...big, remove: [world.cluster.workers[0].name], rollout: { method: "server" } });
+    assert.match(await world.refusal(program), /rollout.method: Every worker is leaving/);
+  });
+
+  it("counts the pods that wait for a node against the budget of the only worker's drain", async () => {
+    const world = await World.withCluster(QUICK, { workers: 2 });
+    await world.stop(...world.cluster.workers);
+    await world.wait(400);
+    assert.match(await world.refusal(world.pool({ ...big, size: 1 })), /no other worker could take them/);
+  });
+
   it("refuses to restart the only worker under a budget, and warns when the pods will not fit", async () => {
     const world = await World.withCluster(QUICK, { workers: 2 });
     assert.match(await world.refusal(world.pool({ ...big, size: 1 })), /no other worker could take them/);

@@ -90,6 +90,12 @@ async function disturb(world: World, { stop, cordon }): Promise<void> {
   await world.stop(...workers.filter((worker, index) => stop.includes(index) && worker.state === "Running"));
 }
 
+/** A step met a cordon or a budget that the plan said it could not see. */
+const stoppedUnseen = ({ error, text }) =>
+  /^CKS_(UNHEALTHY|DRAIN_BLOCKED)/.test(error) && /Kubernetes cannot be read while/.test(text);
+
+const hasOutage = ({ steps }) => steps.some(({ action }) => ["resize-pool", "stop", "start"].includes(action));
+
 /** Invariant 7: a VM is never sent the same call twice in a row, even when the first one's reply was lost. */
 function assertNothingResent(world: World, since: number): void {
   const last = new Map<string, string>();
@@ -126,17 +132,15 @@ describe("random clusters under random sequences of specs", () => {
         // The preview says so when it cannot tell: whether a server scales in Alert, or what a stopped cluster holds.
         const tried =
           (/^CKS_ALERT/.test(result.error) && /It will be tried|since repair is "none"/.test(preview.text)) ||
-          (/^CKS_(UNHEALTHY|DRAIN_BLOCKED)/.test(result.error) &&
-            /cannot be read while the cluster is stopped/.test(preview.text));
+          stoppedUnseen(result);
         try {
           assert.ok(result.ok || tried, "It failed.");
-          const allowOutage = preview.steps.some(({ action }) => ["resize-pool", "stop", "start"].includes(action));
           assertInvariants(world.sandbox.history, {
             since,
             planned: namedBy(preview.steps),
             named: args.workers.remove,
             maxUnavailable: next.maxUnavailable,
-            allowOutage,
+            allowOutage: hasOutage(preview),
             finished: result.ok,
           });
           assertNothingResent(world, since);
@@ -153,7 +157,7 @@ describe("random clusters under random sequences of specs", () => {
     assert.ok(tally.converged > tally.refused, "Refusing must not pass for working.");
   });
 
-  it("converge on the next spec, or refuse it, after a run was killed at any call", async function () {
+  it("after a run was killed at any call, finish its spec, and converge on another or refuse it", async function () {
     this.timeout(900_000);
     let converged = 0;
     const property = fc.asyncProperty(
@@ -161,24 +165,36 @@ describe("random clusters under random sequences of specs", () => {
       wish,
       fc.integer({ min: 1, max: 25 }),
       fc.constantFrom(1, 300),
-      wish,
+      fc.option(wish, { nil: undefined, freq: 2 }),
       async (shape, first, killAt, seconds, second) => {
         const world = await build(shape);
         const programFor = await world.adopt();
         const plain = { repair: undefined, cordon: undefined, state: undefined };
         await disturb(world, { ...first, ...plain });
+        const firstArgs = argsFor(world, { ...first, ...plain });
+        const since = world.now;
         let calls = 0;
         const onChange = ({ go, die }) => (++calls === killAt ? go().then(die) : go());
-        const cut = await world.stack.up(programFor(argsFor(world, { ...first, ...plain })), { onChange });
+        const cut = await world.stack.up(programFor(firstArgs), { onChange });
         await world.wait(seconds);
 
-        const program = programFor(argsFor(world, { ...second, ...plain }));
+        const args = second ? argsFor(world, { ...second, ...plain }) : firstArgs;
+        const program = programFor(args);
         let result = await world.stack.up(program);
         // A plan that was made while the dead run's last job was still going may have to be made once more.
-        if (seconds === 1 && !result.refused) result = await world.stack.up(program);
-        if (result.refused) return;
+        if (second && seconds === 1 && !result.refused) result = await world.stack.up(program);
+        if (result.refused && (second || cut.refused)) return;
         try {
-          assert.ok(result.ok || /cannot be read while the cluster is stopped/.test(result.text), "It failed.");
+          assert.ok(result.ok || stoppedUnseen(result), "It failed.");
+          if (second === undefined)
+            assertInvariants(world.sandbox.history, {
+              since,
+              planned: namedBy(cut.steps),
+              named: args.workers.remove,
+              maxUnavailable: first.maxUnavailable,
+              allowOutage: hasOutage(cut),
+              finished: result.ok,
+            });
           if (result.ok) await world.assertSettled(program, world.stack.outputs("prod").status !== "converged");
         } catch (error) {
           assert.fail(`${error.message}\n${cut.text}\n--- next ---\n${result.text}`);

@@ -130,6 +130,60 @@ describe("resuming a restart", () => {
   });
 });
 
+describe("a new spec after an interruption", () => {
+  it("removes a half-resized worker before its batch, since the others would wait for it", async () => {
+    const world = await World.withCluster(LIVE, { workers: 4 });
+    const leavers = world.cluster.workers.slice(2).map(({ name }) => name);
+    const scaled = () => leavers.every((name) => world.operator.vm(name).offering === "cks-4x8");
+    const onChange = ({ name, go, die }) => (scaled() && name === "restartKubelet" ? die() : go());
+    await world.stack.up(world.pool({ ...big, rollout: { batches: 2, maxUnavailable: 2 } }), { onChange });
+    const program = world.pool({ offering: "cks-8x16", size: 2, remove: leavers, rollout: { batches: 2 } });
+    const { steps } = await world.converge(program, { named: leavers });
+    assert.deepEqual(
+      steps.slice(0, 4).map(({ action }) => action),
+      ["remove", "remove", "resize", "resize"],
+    );
+  });
+
+  it("lets go of a half-done worker before a down one is removed, when the cluster is to be stopped anyway", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.stack.up(world.pool(big), killedBefore("deleteTags"));
+    await world.stop(world.cluster.workers[2]);
+    await world.converge(world.pool({ ...offline, size: 2 }), { allowOutage: true });
+    assert.deepEqual(offerings(world), ["cks-4x8", "cks-4x8"]);
+  });
+
+  it("removes a down worker although a half-resized one is to follow it", async () => {
+    const world = await World.withCluster(QUICK, { workers: 4 });
+    await world.stack.up(world.pool(big), killedAfter("startVirtualMachine"));
+    await world.wait(60);
+    const [, second, third, last] = world.cluster.workers;
+    await world.stop(last);
+    await world.converge(world.pool({ size: 2 }));
+    assert.deepEqual(
+      world.cluster.workers.map(({ id }) => id),
+      [second.id, third.id],
+    );
+  });
+
+  it("calls off a removal before CKS resizes the pool", async () => {
+    const world = await World.withCluster(LIVE);
+    await world.stack.up(world.pool({ remove: [world.cluster.workers[0].name] }), killedBefore("PATCH"));
+    await world.converge(world.pool({ ...big, rollout: { method: "server" } }), { allowOutage: true });
+    assert.deepEqual(offerings(world), Array(3).fill("cks-4x8"));
+  });
+
+  it("says what it cannot see while the control node is off, and calls no worker unready", async () => {
+    const world = await World.withCluster(QUICK);
+    const programFor = await world.adopt();
+    await world.stack.up(programFor({ controlPlane: big }), killedAfter("stopVirtualMachine"));
+    await world.wait(60);
+    const { text } = await world.converge(programFor({ controlPlane: big, workers: { offering: "cks-2x4", size: 2 } }));
+    assert.match(text, /warning: Kubernetes cannot be read while its control plane is away/);
+    assert.match(text, /remove +\S+ +the newest;/);
+  });
+});
+
 describe("resuming `offline`", () => {
   it("still puts back a VM that will not start on the new offering", async () => {
     const world = await World.withCluster(QUICK);
