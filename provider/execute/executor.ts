@@ -25,6 +25,7 @@ export async function execute(rollout: Rollout): Promise<void> {
     steered: new Set(),
     emptying: new Map(),
     movedFrom: new Map(),
+    stoppedBoots: new Map(),
     fastestJobs: new Map(),
     declared: new Map(),
     members: "",

@@ -53,6 +53,8 @@ export interface Run extends Rollout {
   anchorId: string;
   /** The offerings that VMs had before a change of the stopped cluster. */
   movedFrom: Map<string, string>;
+  /** The boot ids that VMs had when this run stopped the cluster. */
+  stoppedBoots: Map<string, string | undefined>;
   fastestJobs: Map<string, number>;
   /** Where the guests are, for as long as the members that were there at the time are the cluster's. */
   sshRoutes?: { members: string; network: Network };

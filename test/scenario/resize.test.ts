@@ -7,6 +7,18 @@ const summary = ({ steps }) =>
   steps.map((step) => [step.action, step.node?.name ?? step.size].filter(Boolean).join(" "));
 
 describe("resizing", () => {
+  it("waits for each Node's new boot after `offline`, since Ready lingers and the capacity may be the same", async () => {
+    const world = await World.withCluster({ lingerMs: 3600_000 }, { workers: 3 });
+    await world.converge(world.pool({ offering: "cks-4x8" }));
+    const boots = async () => (await world.nodes.nodes()).map(({ bootId }) => bootId);
+    const before = await boots();
+    await world.converge(world.pool({ offering: "cks-4x8", rollout: { method: "offline" } }), { allowOutage: true });
+    assert.deepEqual(
+      (await boots()).filter((id) => before.includes(id)),
+      [],
+    );
+  });
+
   it("keeps VM ids, and one node out at a time, on a running KVM cluster (field report 2)", async () => {
     const world = await World.withCluster({ ...QUICK, release: "4.19" }, { workers: 2 });
     const before = world.cluster.workers;

@@ -24,6 +24,7 @@ export async function stop(task: StepTask, briefly: boolean): Promise<Outcome> {
   await putTag(task, run.anchorId, OFFLINE_TAG, briefly ? { stack: run.spec.holder.stack, from } : undefined);
   const tookEffect = async (): Promise<boolean> => (await idleRecord(task)).state === "Stopped";
   if (await tookEffect()) return "skipped";
+  for (const { id, node } of members) run.stoppedBoots.set(id, node?.bootId);
   await perform(task, {
     what: "stop the cluster",
     command: "stopKubernetesCluster",
@@ -49,7 +50,8 @@ export async function start(task: StepTask): Promise<Outcome> {
   const { members, kubernetesError } = await idleRoster(task);
   // A plain start needs no Kubernetes, which may not be reachable from here. A resize must be verified.
   if (kubernetesError === undefined || run.movedFrom.size > 0 || before.marks.offline !== undefined) {
-    for (const member of members) await awaitBoot(task, member, member.external ? undefined : member.offering);
+    for (const member of members)
+      await awaitBoot(task, member, member.external ? undefined : member.offering, run.stoppedBoots.get(member.id));
   }
   await awaitRunning(task);
   await putTag(task, run.anchorId, OFFLINE_TAG, undefined);
