@@ -66,8 +66,8 @@ function addSteps(draft: Draft, { target, leaving }: Sizing): void {
   const roll = new Roll(draft, target, poolWide);
   const deferred = finishInterrupted(draft, leavers, poolWide);
   const settled = draft.steps.length;
-  // Stopping the cluster finishes a half-done node. Until then it would only hold up the removals.
-  if (poolWide.some(({ method }) => method === "offline")) releaseAll(draft, leavers);
+  // The resize of its whole pool finishes a half-done node. Until then it would only hold up the removals.
+  if (poolWide.some(({ method }) => method === "offline" || leaving.length > 0)) releaseAll(draft, leavers);
   const healthy = settleDownWorkers(draft, leaving);
   for (const resumeNode of deferred) resumeNode();
   if (autoscaling && !autoscaling.bounds) setAutoscaling(draft, autoscaling);

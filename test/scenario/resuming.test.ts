@@ -153,6 +153,16 @@ describe("a new spec after an interruption", () => {
     assert.deepEqual(offerings(world), ["cks-4x8", "cks-4x8"]);
   });
 
+  it("does the same before a removal, when CKS is to resize the running pool", async () => {
+    const world = await World.withCluster(LIVE, { workers: 2 });
+    const lastTag = (name) => name === "deleteTags" && offerings(world)[1] === "cks-4x8";
+    await world.stack.up(world.pool(big), { onChange: ({ name, go, die }) => (lastTag(name) ? die() : go()) });
+    const remove = [world.cluster.workers[0].name];
+    const program = world.pool({ offering: "cks-8x16", remove, rollout: { method: "server" } });
+    await world.converge(program, { allowOutage: true, named: remove });
+    assert.deepEqual(offerings(world), ["cks-8x16"]);
+  });
+
   it("removes a down worker although a half-resized one is to follow it", async () => {
     const world = await World.withCluster(QUICK, { workers: 4 });
     await world.stack.up(world.pool(big), killedAfter("startVirtualMachine"));
