@@ -1,5 +1,5 @@
 import { CksError } from "../model/errors";
-import { hasBeenStopped, isHalfResized, mustStop } from "../model/half-done";
+import { hasBeenStopped, isHalfResized, mustStop, wasTakenOut } from "../model/half-done";
 import type { Member, Roster } from "../model/snapshot";
 import { leaversOf, type NodeRef } from "../model/steps";
 import { canForceRecovery, miscounts } from "../plan/alert";
@@ -42,7 +42,7 @@ export function awaitTurn(
     const roster = await idleRoster(task);
     const me = findMember(task, roster.members, ref);
     if (me === undefined || isDone(me)) return undefined;
-    const request = { task, roster, me, purpose, resumed: isHalfResized(me) || me.node?.cordon === "ours" };
+    const request = { task, roster, me, purpose, resumed: wasTakenOut(me) };
     // No await may come between counting the workers that are out and joining them.
     const obstacles =
       ownObstacles(request) ?? (me.role === "worker" ? workerObstacles(request) : await quorumObstacles(request));

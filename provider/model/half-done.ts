@@ -10,6 +10,11 @@ export function isHalfResized({ intent, health, node, offering }: Member): boole
   );
 }
 
+/** An earlier run has begun on the node, to resize or to remove it. */
+export function wasTakenOut(member: Member): boolean {
+  return isHalfResized(member) || member.node?.cordon === "ours";
+}
+
 /** An earlier restart has scaled the VM. So the node was drained, and has booted since, however its Node still looks. */
 export function hasBeenStopped({ intent, offering }: Member): boolean {
   return intent?.kind === "restart" && offering.id !== intent.from;

@@ -1,6 +1,6 @@
 import { isBusy, isStopped, recordedOffering } from "../model/cluster-state";
 import { isStale } from "../model/capacity";
-import { isHalfResized } from "../model/half-done";
+import { wasTakenOut } from "../model/half-done";
 import type { Member, Named, Offering, Pod, Recorded, Role, Snapshot } from "../model/snapshot";
 import type { Pool, Problem, Spec } from "../model/spec";
 import type { Batch, BoundPlan, NodeRef, Step } from "../model/steps";
@@ -34,7 +34,7 @@ export const isCordoned = ({ member }: Planned): boolean => member?.node?.cordon
 
 /** An earlier run has taken it out of service, and no step has put it back. */
 export const isHeldOut = ({ marked, member }: Planned): boolean =>
-  marked && member !== undefined && (isHalfResized(member) || member.node?.cordon === "ours");
+  marked && member !== undefined && wasTakenOut(member);
 
 export const named = ({ id, name }: Named): Named => ({ id, name });
 
