@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { QUICK, World } from "../support/scenario";
+import { LIVE, QUICK, World } from "../support/scenario";
 
 const big = { offering: "cks-4x8" };
 
@@ -150,7 +150,6 @@ describe("what preview finds before anything changes", () => {
   });
 
   it("gives the reason why a node cannot be resized live", async () => {
-    const LIVE = { ...QUICK, release: "4.23", liveScaling: true };
     const cases = [
       [{ ...LIVE, release: "4.22" }, {}, {}, /KVM cannot hot-plug before 4\.23/],
       [{ ...LIVE, liveScaling: false }, {}, {}, /not dynamically scalable/],

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
-import { QUICK, World } from "../support/scenario";
+import { LIVE, QUICK, World } from "../support/scenario";
 
-const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
 const offerings = (vms) => vms.map(({ offering }) => offering);
 const summary = ({ steps }) =>
   steps.map((step) => [step.action, step.node?.name ?? step.size].filter(Boolean).join(" "));

@@ -1,8 +1,7 @@
 /** The next run, when the cluster or the program has changed since one was cut short. */
 import assert from "node:assert/strict";
-import { QUICK, succeeded, World } from "../support/scenario";
+import { LIVE, QUICK, succeeded, World } from "../support/scenario";
 
-const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
 const big = { offering: "cks-4x8" };
 const offline = { ...big, rollout: { method: "offline" } };
 const killedAfter = (part: string) => ({

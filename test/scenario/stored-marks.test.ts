@@ -4,9 +4,8 @@
  */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { QUICK, Stack, World } from "../support/scenario";
+import { LIVE, QUICK, Stack, World } from "../support/scenario";
 
-const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
 const big = { offering: "cks-4x8" };
 const offerings = (world: World) => world.cluster.workers.map(({ offering }) => offering);
 const idOf = (world: World, offering: string) => world.operator.idOf("offerings", offering);

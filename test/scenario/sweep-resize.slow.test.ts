@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
-import { QUICK, World } from "../support/scenario";
+import { LIVE, QUICK, World } from "../support/scenario";
 import { sweep } from "../support/scenario/sweep";
 
-const LIVE = { ...QUICK, release: "4.23", liveScaling: true } as const;
 const big = (rollout = {}) => ({ offering: "cks-4x8", rollout });
 
 describe("the interruption sweep: resizes", () => {

@@ -1,4 +1,4 @@
 export type { ChangingCall } from "./process";
 export { cluster, type Declaration, nodePool, type Result, Stack } from "./stack";
 export { namedBy, succeeded, World } from "./world";
-export { QUICK } from "./pace";
+export { LIVE, QUICK } from "./pace";
