@@ -1,4 +1,5 @@
 import { recordedOffering } from "../model/cluster-state";
+import type { Offering } from "../model/snapshot";
 import type { Pool } from "../model/spec";
 import type { Draft, Planned } from "./draft";
 import { meetsEtcdRuleFault } from "./firewall";
@@ -12,17 +13,18 @@ function isRecordable(draft: Draft, pool: Pool): boolean {
   return possible && recorded?.id !== pool.offering.id && !isBelow(pool.offering, recorded);
 }
 
-function growthRecords(draft: Draft, pool: Pool): boolean {
-  if (recordedOffering(draft.recorded, "worker")?.id === pool.offering.id) return false;
+/** The workers' offering on the record after a growth. The server stores any worker entry, wanted or not. */
+function recordedByGrowth(draft: Draft, pool: Pool): Offering | undefined {
   const entry = sizeEntry(draft.scaleView(), { grows: true, wanted: pool.offering });
-  return entry?.role === "worker" && entry.offering.id === pool.offering.id;
+  return entry?.role === "worker" ? entry.offering : draft.recorded.worker;
 }
 
 /** Grows the pool to `size`, and resizes the workers that arrive on an old offering. */
 export function growTo(draft: Draft, pool: Pool, size: number, why?: string): void {
   const arrivals: Planned[] = [];
   for (let current = draft.pool("worker").length; current < size;) {
-    const records = growthRecords(draft, pool);
+    const recorded = recordedByGrowth(draft, pool);
+    const records = recorded?.id === pool.offering.id && recordedOffering(draft.recorded, "worker")?.id !== recorded.id;
     // The record is written last, so the call that writes it adds only one worker.
     const nodes = draft.arrive(pool, records && isRecordable(draft, pool) ? 1 : size - current);
     current += nodes.length;
@@ -32,7 +34,7 @@ export function growTo(draft: Draft, pool: Pool, size: number, why?: string): vo
       why,
     ];
     draft.add({ action: "grow", nodes: nodes.map((node) => node.ref), size: current }, note.filter(Boolean).join("; "));
-    if (records) draft.recorded.worker = pool.offering;
+    draft.recorded.worker = recorded;
     for (const node of nodes) if (needsResize(node, pool)) arrivals.push(node);
   }
   resizeNodes(draft, pool, arrivals);

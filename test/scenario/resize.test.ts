@@ -18,6 +18,18 @@ describe("resizing", () => {
     );
   });
 
+  it("plans for the bigger offering that a growth puts on the record on the way down", async () => {
+    // With etcd nodes, no role is left whose entry would match the record.
+    const shape = { workers: 1, etcdNodes: 3, network: "shared" } as const;
+    const world = await World.withCluster({ ...QUICK, hypervisor: "VMware", liveScaling: true }, shape);
+    const programFor = await world.adopt();
+    const all = (offering, size) =>
+      programFor({ controlPlane: { offering }, etcd: { offering }, workers: { offering, size } });
+    await world.converge(all("cks-8x16", 1));
+    await world.converge(all("cks-4x8", 3));
+    assert.deepEqual(offerings(world.cluster.workers), Array(3).fill("cks-4x8"));
+  });
+
   it("keeps VM ids, and one node out at a time, on a running KVM cluster (field report 2)", async () => {
     const world = await World.withCluster({ ...QUICK, release: "4.19" }, { workers: 2 });
     const before = world.cluster.workers;
