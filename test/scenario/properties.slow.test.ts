@@ -28,6 +28,7 @@ const cloud = fc.record({
   etcdNodes: fc.constantFrom(0, 0, 0, 3),
   workers: fc.integer({ min: 1, max: 4 }),
   external: seldom(fc.constant(true)),
+  evacuated: fc.constantFrom(false, false, true),
   loseEvery: seldom(fc.integer({ min: 2, max: 7 })),
 });
 
@@ -60,7 +61,7 @@ async function build({ release, hypervisor, liveScaling, external, etcdNodes, ..
   return world;
 }
 
-function argsFor(world: World, wish) {
+function argsFor(world: World, wish, evacuate?) {
   const { controls, etcd, workers } = world.cluster;
   const own = workers.filter(({ external }) => !external);
   const other = (wanted, now) => (wish.together ? wish.offering : (wanted ?? now.offering));
@@ -69,6 +70,7 @@ function argsFor(world: World, wish) {
     batches: wish.batches,
     pauseAfterBatch: wish.batches && wish.pause,
     maxUnavailable: wish.maxUnavailable,
+    evacuate,
   };
   return {
     state: wish.state,
@@ -90,9 +92,8 @@ async function disturb(world: World, { stop, cordon }): Promise<void> {
   await world.stop(...workers.filter((worker, index) => stop.includes(index) && worker.state === "Running"));
 }
 
-/** A step met a cordon or a budget that the plan said it could not see. */
-const stoppedUnseen = ({ error, text }) =>
-  /^CKS_(UNHEALTHY|DRAIN_BLOCKED)/.test(error) && /Kubernetes cannot be read while/.test(text);
+/** A step met a cordon or a budget, which is excused only where the plan said that it could not see them. */
+const BLOCKED = /^CKS_(UNHEALTHY|DRAIN_BLOCKED)/;
 
 const hasOutage = ({ steps }) => steps.some(({ action }) => ["resize-pool", "stop", "start"].includes(action));
 
@@ -113,12 +114,16 @@ describe("random clusters under random sequences of specs", () => {
     const property = fc.asyncProperty(cloud, fc.array(wish, { minLength: 1, maxLength: 3 }), async (shape, wishes) => {
       const world = await build(shape);
       const programFor = await world.adopt();
+      const hook = shape.evacuated ? world.watchEvacuations() : undefined;
       let calls = 0;
+      // A program that is run has no reply to lose.
       const onChange = (call) =>
-        ++calls % shape.loseEvery === 0 ? call.go().then(() => Promise.reject(new NoAnswer("lost"))) : call.go();
+        call.api !== "hook" && ++calls % shape.loseEvery === 0
+          ? call.go().then(() => Promise.reject(new NoAnswer("lost")))
+          : call.go();
       for (const next of wishes) {
         await disturb(world, next);
-        const args = argsFor(world, next);
+        const args = argsFor(world, next, hook?.evacuate);
         const program = programFor(args);
         const since = world.now;
         const preview = await world.stack.preview(program);
@@ -132,7 +137,7 @@ describe("random clusters under random sequences of specs", () => {
         // The preview says so when it cannot tell: whether a server scales in Alert, or what a stopped cluster holds.
         const tried =
           (/^CKS_ALERT/.test(result.error) && /It will be tried|since repair is "none"/.test(preview.text)) ||
-          stoppedUnseen(result);
+          (BLOCKED.test(result.error) && /cannot be read while the cluster is stopped/.test(preview.text));
         try {
           assert.ok(result.ok || tried, "It failed.");
           assertInvariants(world.sandbox.history, {
@@ -144,6 +149,7 @@ describe("random clusters under random sequences of specs", () => {
             finished: result.ok,
           });
           assertNothingResent(world, since);
+          hook?.assertHeld();
           assert.equal(world.cluster.size, world.cluster.workers.length, "The record no longer matches the members.");
           if (result.ok) await world.assertSettled(program, world.stack.outputs("prod").status !== "converged");
         } catch (error) {
@@ -185,7 +191,8 @@ describe("random clusters under random sequences of specs", () => {
         if (second && seconds === 1 && !result.refused) result = await world.stack.up(program);
         if (result.refused && (second || cut.refused)) return;
         try {
-          assert.ok(result.ok || stoppedUnseen(result), "It failed.");
+          const unseen = BLOCKED.test(result.error) && /Kubernetes cannot be read while/.test(result.text);
+          assert.ok(result.ok || unseen, "It failed.");
           if (second === undefined)
             assertInvariants(world.sandbox.history, {
               since,
