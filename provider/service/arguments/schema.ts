@@ -4,6 +4,7 @@ import { BASTION } from "../../guest/login";
 import { LIMITS } from "../../model/limits";
 import { type Role, ROLES } from "../../model/snapshot";
 import { argumentsOf, named, optional, required } from "./annotations";
+import type { Properties } from "./inputs";
 import { checkPool, hasSize, NO_SIZE, type PoolArgs, poolName, poolShape } from "./pools";
 import { flag, line, name, object, text, url, whole } from "./types";
 
@@ -14,7 +15,7 @@ export const LONGEST_DESCRIPTION = 200;
 
 const [fixed, secret] = [true, true] as const;
 
-const accessShape = {
+const ownerShape = {
   project: optional(name, { text: "The project that owns the cluster", fixed }),
   account: optional(name, {
     unset: "that of the keys",
@@ -22,32 +23,40 @@ const accessShape = {
     fixed,
   }),
   domain: optional(name, { unset: "that of the keys", text: "The domain of `account`, by name, path or id", fixed }),
-  connection: object({
-    profile: optional(name, {
-      text: "A section of a credentials file. Give at most one of `profile`, `envPrefix` and `apiKey`",
-    }),
-    envPrefix: optional(name, { text: 'With `"PROD"`, reads `PROD_API_URL` and so on' }),
-    apiUrl: optional(text, {
-      unset: "the one that comes with the keys",
-      text: "The API's URL, which usually ends in `/client/api`",
-    }),
-    apiKey: optional(text, { unset: "from the environment", text: "Needs `apiUrl` and `secretKey`", secret }),
-    secretKey: optional(text, { unset: "from the environment", text: "Goes with `apiKey`", secret }),
-    ca: optional(text, {
-      unset: "Node's authorities",
-      text: "The certificates to trust for CloudStack, as PEM or a path",
-    }),
-    insecure: optional(flag, { default: false, text: "Skips TLS verification for CloudStack, with a warning" }),
-    release: optional(z.string().regex(/^\d+\.\d+\.\d+(\.\d+)?$/, 'must be a CloudStack version such as "4.22.0"'), {
-      unset: "told from the server's API",
-      text: 'The version of a CloudStack that [hides it](compatibility.md#a-hidden-version), such as `"4.22.0"`',
-    }),
-  })
-    .refine(
-      ({ profile, envPrefix, apiKey }) => [profile, envPrefix, apiKey].filter(Boolean).length <= 1,
-      "must have only one of profile, envPrefix and apiKey",
-    )
-    .optional(),
+};
+
+const connectionShape = {
+  profile: optional(name, {
+    text: "A section of a credentials file. Give at most one of `profile`, `envPrefix` and `apiKey`",
+  }),
+  envPrefix: optional(name, { text: 'With `"PROD"`, reads `PROD_API_URL` and so on' }),
+  apiUrl: optional(text, {
+    unset: "the one that comes with the keys",
+    text: "The API's URL, which usually ends in `/client/api`",
+  }),
+  apiKey: optional(text, { unset: "from the environment", text: "Needs `apiUrl` and `secretKey`", secret }),
+  secretKey: optional(text, { unset: "from the environment", text: "Goes with `apiKey`", secret }),
+  ca: optional(text, {
+    unset: "Node's authorities",
+    text: "The certificates to trust for CloudStack, as PEM or a path",
+  }),
+  insecure: optional(flag, { default: false, text: "Skips TLS verification for CloudStack, with a warning" }),
+  release: optional(z.string().regex(/^\d+\.\d+\.\d+(\.\d+)?$/, 'must be a CloudStack version such as "4.22.0"'), {
+    unset: "told from the server's API",
+    text: 'The version of a CloudStack that [hides it](compatibility.md#a-hidden-version), such as `"4.22.0"`',
+  }),
+};
+
+const hasOneSource = ({ profile, envPrefix, apiKey }: Properties): boolean =>
+  [profile, envPrefix, apiKey].filter(Boolean).length <= 1;
+const ONE_SOURCE = "must have only one of profile, envPrefix and apiKey";
+
+/** The plugin's configuration, which stands in for what a resource leaves out. */
+export const providerSchema = object({ ...connectionShape, ...ownerShape }).refine(hasOneSource, ONE_SOURCE);
+
+const accessShape = {
+  ...ownerShape,
+  connection: object(connectionShape).refine(hasOneSource, ONE_SOURCE).optional(),
   kubernetes: object({
     server: optional(url("https"), {
       unset: "the kubeconfig's",
