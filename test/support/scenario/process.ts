@@ -3,6 +3,8 @@ import type { Guest, OpenGuest } from "../../../provider/guest/guest";
 import { ExpiredCertificate, type HttpRequest, type HttpResponse } from "../../../provider/io/http";
 import { CksError, NoAnswer } from "../../../provider/model/errors";
 import { createProviders } from "../../../provider/pulumi/dynamic";
+import type { Engine } from "../../../provider/pulumi/reporter";
+import type { Runtime } from "../../../provider/service/context";
 import { wireForm } from "./ssh-keys";
 import type { World } from "./world";
 
@@ -30,6 +32,7 @@ export interface ProcessOptions {
 const never = () => new Promise<never>(() => {});
 
 export class ProviderProcess {
+  readonly runtime: Runtime & { engine: Engine };
   readonly providers;
   readonly logs: { urn: string; kind: string; message: string }[] = [];
   /** Settles when the process is killed. */
@@ -44,7 +47,7 @@ export class ProviderProcess {
   ) {
     const { clock, env } = world.sandbox;
     this.killed = new Promise((resolve) => (this.#kill = resolve));
-    this.providers = createProviders({
+    this.runtime = {
       engine: {
         log: async (urn, kind, message) => void this.logs.push({ urn, kind, message }),
         isAlive: async () => options.alive?.() ?? true,
@@ -60,7 +63,8 @@ export class ProviderProcess {
         note: (urn) => void world.unseen.set(urn, clock.now() + world.runnerAheadMs),
         take: (urn) => [world.unseen.get(urn), world.unseen.delete(urn)][0] as number | undefined,
       },
-    });
+    };
+    this.providers = createProviders(this.runtime);
   }
 
   async #whileAlive<T>(work: () => Promise<T>): Promise<T> {
