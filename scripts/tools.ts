@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import path from "node:path";
 import { condaClient, installFromCondaForge } from "./tools/conda";
 import { ensureCurrentPulumi } from "./tools/current-pulumi";
@@ -53,7 +54,9 @@ export async function ensureTools(options: ToolOptions = {}): Promise<Tools> {
     throw new Error(`CKS_REQUIRE_REAL_KUBERNETES is set, but there is no real Kubernetes. ${HOW_TO_GET_KUBERNETES}`);
   }
   if (options.pulumi !== "current") return { pulumi: await ensurePulumi(box), kubernetes };
-  return { pulumi: await ensureCurrentPulumi(box, new Toolbox(userCacheFolder(env), env, say)), kubernetes };
+  const pulumi = await ensureCurrentPulumi(box, new Toolbox(userCacheFolder(env), env, say));
+  await addPythonHostBeside(box, pulumi);
+  return { pulumi, kubernetes };
 }
 
 /** conda-forge's comes first: it is of the servers' release, and the one on PATH may be old or a vendor's wrapper. */
@@ -73,6 +76,18 @@ async function ensurePulumi(box: Toolbox): Promise<string> {
   if (!built) return box.install("pulumi-launcher", "pulumi", (prefix) => installThroughLauncher(box, prefix));
   addStandInsBeside(built);
   return built;
+}
+
+/** Only the host is linked: its package also brings an old CLI and a Python, which must stay off PATH. */
+async function addPythonHostBeside(box: Toolbox, pulumi: string): Promise<void> {
+  const link = path.join(path.dirname(pulumi), "pulumi-language-python");
+  if (fs.existsSync(link)) return;
+  const host = await fromCondaForge(box, "pulumi-sdk-python", path.basename(link));
+  if (!host) return;
+  // Renamed into place, since another process may be making the same link.
+  const draft = `${link}.${process.pid}`;
+  fs.symlinkSync(path.relative(path.dirname(link), host), draft);
+  fs.renameSync(draft, link);
 }
 
 async function ensureKubernetes(box: Toolbox): Promise<KubernetesTools | undefined> {

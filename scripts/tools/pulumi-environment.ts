@@ -1,15 +1,27 @@
 import fs from "node:fs";
 import path from "node:path";
+import { writeCommands } from "./commands";
 import { addStandInsToHome } from "./stand-ins";
 
+export interface EnvironmentOptions {
+  /** False leaves the package's commands off PATH, where the engine would prefer them to an installed plugin. */
+  commands?: boolean;
+}
+
 /** The variables with which `pulumi` runs offline and keeps all its files under `dir`, which this prepares. */
-export function pulumiEnvironment(tools: { pulumi: string }, dir: string): Record<string, string> {
+export function pulumiEnvironment(
+  tools: { pulumi: string },
+  dir: string,
+  { commands = true }: EnvironmentOptions = {},
+): Record<string, string> {
   const state = path.resolve(dir, "pulumi-state");
   const home = path.resolve(dir, "pulumi-home");
   for (const folder of [state, home]) fs.mkdirSync(folder, { recursive: true });
   addStandInsToHome(tools.pulumi, home);
+  const own = path.resolve(dir, "commands");
+  if (commands) writeCommands(own);
   return {
-    PATH: searchPath(path.dirname(tools.pulumi)),
+    PATH: [...(commands ? [own] : []), searchPath(path.dirname(tools.pulumi))].join(path.delimiter),
     PULUMI_BACKEND_URL: `file://${state}`,
     PULUMI_CONFIG_PASSPHRASE: "sandbox-passphrase",
     PULUMI_HOME: home,

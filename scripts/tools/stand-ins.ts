@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import which from "which";
+import { forShell } from "../../sandbox/env-file";
 
 interface Plugin {
   name: string;
@@ -39,7 +40,7 @@ function isStandIn(file: string, plugin: Plugin): boolean {
 
 function write(file: string, plugin: Plugin): void {
   const script = path.resolve(__dirname, "../stand-ins", plugin.script);
-  const text = `#!/bin/sh\n${plugin.launch(`'${script.replaceAll("'", "'\\''")}'`)}\n`;
+  const text = `#!/bin/sh\n${plugin.launch(forShell(script))}\n`;
   if (fs.existsSync(file) && fs.readFileSync(file, "utf8") === text) return;
   // Renamed into place, since another process may be about to run it.
   const draft = `${file}.${process.pid}`;

@@ -24,7 +24,7 @@ describe("the sandbox with --pulumi current", () => {
       await Promise.race([once(child.stdout, "data"), exited]);
       assert.equal(shell("pulumi version"), pinnedVersion("cli"));
       const bin = path.dirname(shell("command -v pulumi"));
-      for (const host of ["pulumi-language-nodejs", "pulumi-language-yaml"]) {
+      for (const host of ["pulumi-language-nodejs", "pulumi-language-python", "pulumi-language-yaml"]) {
         assert.equal(shell(`command -v ${host}`), path.join(bin, host));
       }
     } finally {

@@ -2,13 +2,21 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import YAML from "yaml";
 import { ensureTools, type PulumiChoice, pulumiEnvironment } from "../../scripts/tools";
 import { PulumiRun, type PulumiResult } from "./pulumi-run";
+import { installPythonPackage, pythonEnvironment } from "./python";
 
 export type { PulumiResult, PulumiRun };
 
 const CHECKOUT = path.resolve(__dirname, "../..");
-const MAIN = { typescript: "index.ts", commonjs: "index.js", esm: "index.js" };
+const MAIN = {
+  typescript: "index.ts",
+  commonjs: "index.js",
+  esm: "index.js",
+  python: "__main__.py",
+  yaml: "Pulumi.yaml",
+};
 /** A developer's own credentials and settings must never reach a test. */
 const NOT_INHERITED = /^(PULUMI_|CLOUDSTACK_|CKS_|KUBECONFIG$|SSH_AUTH_SOCK$|(HTTPS?|ALL)_PROXY$)/i;
 
@@ -17,7 +25,14 @@ export const toolsOfSuite = () => ensureTools({ pulumi: process.env.CKS_TEST_PUL
 
 type Variables = Record<string, string | undefined>;
 
-export type ProjectOptions = ({ program: string; language?: keyof typeof MAIN } | { example: string }) & {
+export type ProjectOptions = ({ program: string } | { example: string }) & {
+  /**
+   * Default: TypeScript. Python and YAML need the current engine, and get no node_modules. A Python `program` can
+   * import `pulumi_cks`. A YAML one may leave out `name` and `runtime`.
+   */
+  language?: keyof typeof MAIN;
+  /** False leaves the checkout's `pulumi-resource-cks` off PATH. */
+  commands?: boolean;
   /** For every command, over the offline defaults. Undefined unsets a variable. */
   env?: Variables;
   /** The CLI to run, if not the usual one. */
@@ -40,6 +55,7 @@ export class PulumiProject {
     try {
       project.#layOut(options);
       await project.succeed(["stack", "init", "test"]);
+      if (options.language === "python") await project.#preparePython(options);
       return project;
     } catch (error) {
       await project.close();
@@ -49,13 +65,13 @@ export class PulumiProject {
 
   private constructor(pulumi: string, options: ProjectOptions) {
     this.#pulumi = pulumi;
-    this.#main = MAIN[("program" in options && options.language) || "typescript"];
+    this.#main = MAIN[options.language ?? "typescript"];
     this.dir = path.join(this.#scratch, "project");
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name))),
       // The CloudStack tools keep credentials under the home folder.
       HOME: this.#scratch,
-      ...pulumiEnvironment({ pulumi }, this.#scratch),
+      ...pulumiEnvironment({ pulumi }, this.#scratch, options),
       // A program given as text may be wrong on purpose, and checking its types takes seconds.
       ...("program" in options && { PULUMI_NODEJS_TRANSPILE_ONLY: "true" }),
       ...options.env,
@@ -67,7 +83,9 @@ export class PulumiProject {
   }
 
   writeProgram(text: string): void {
-    this.#write(this.#main, text);
+    const whole =
+      this.#main === MAIN.yaml ? YAML.stringify({ name: "scratch", runtime: "yaml", ...YAML.parse(text) }) : text;
+    this.#write(this.#main, whole);
   }
 
   /** Nothing prompts, so `up`, `refresh` and `destroy` need `--yes`. */
@@ -106,6 +124,26 @@ export class PulumiProject {
   }
 
   #layOut(options: ProjectOptions): void {
+    fs.mkdirSync(this.dir);
+    if (options.language === "python")
+      this.#write("Pulumi.yaml", JSON.stringify({ name: "scratch", runtime: "python" }));
+    else if (options.language !== "yaml") this.#layOutNode(options);
+    if ("program" in options) return this.writeProgram(options.program);
+    // What a run by hand leaves in an example.
+    const filter = (file: string) => !/^(Pulumi\..+\.yaml|sdks|venv)$/.test(path.basename(file));
+    fs.cpSync(path.resolve(CHECKOUT, "examples", options.example), this.dir, { recursive: true, filter });
+  }
+
+  /** An example gets no SDK: its test adds one, as a user would. */
+  async #preparePython(options: ProjectOptions): Promise<void> {
+    Object.assign(this.env, await pythonEnvironment(this.#pulumi, path.join(this.#scratch, "python-packages")));
+    if (!("program" in options)) return;
+    const generated = path.join(this.#scratch, "sdk");
+    await this.succeed(["package", "gen-sdk", "cks", "--language", "python", "--out", generated]);
+    await installPythonPackage(this, path.join(generated, "python"));
+  }
+
+  #layOutNode(options: ProjectOptions): void {
     const { compilerOptions } = JSON.parse(fs.readFileSync(path.join(CHECKOUT, "tsconfig.json"), "utf8"));
     const runtime = { name: "nodejs", options: { typescript: this.#main === MAIN.typescript } };
     fs.mkdirSync(path.join(this.dir, "node_modules"), { recursive: true });
@@ -113,13 +151,10 @@ export class PulumiProject {
     for (const name of ["@pulumi", "@types", "typescript"]) {
       fs.symlinkSync(path.join(CHECKOUT, "node_modules", name), path.join(this.dir, "node_modules", name));
     }
-    const type = "program" in options && options.language === "esm" ? "module" : "commonjs";
+    const type = options.language === "esm" ? "module" : "commonjs";
     this.#write("package.json", JSON.stringify({ name: "scratch", private: true, type }));
     this.#write("tsconfig.json", JSON.stringify({ compilerOptions }));
     this.#write("Pulumi.yaml", JSON.stringify({ name: "scratch", runtime, main: this.#main }));
-    if ("program" in options) return this.writeProgram(options.program);
-    const filter = (file: string) => !/^Pulumi\..+\.yaml$/.test(path.basename(file));
-    fs.cpSync(path.resolve(CHECKOUT, "examples", options.example), this.dir, { recursive: true, filter });
   }
 
   #write(name: string, text: string): void {

@@ -5,6 +5,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import manifest from "../../package.json";
 import { ensureKubectl, ensureTools, pulumiEnvironment } from "../../scripts/tools";
 import { LAUNCHER_VERSION } from "../../scripts/tools/launcher";
 
@@ -113,6 +114,13 @@ describe("finding and installing tools", () => {
     put("bin/pulumi");
     options.env.CKS_REQUIRE_REAL_KUBERNETES = "1";
     await assert.rejects(ensureTools(options), /kube-apiserver.* on PATH.*micromamba/);
+  });
+
+  it("puts each command of the package first on PATH, unless told not to", () => {
+    const first = (dir, choice?) =>
+      pulumiEnvironment({ pulumi: process.execPath }, at(dir), choice).PATH.split(path.delimiter)[0];
+    assert.deepEqual(fs.readdirSync(first("with")), Object.keys(manifest.bin ?? {}).sort());
+    assert.ok(!first("without", { commands: false }).startsWith(at("without")));
   });
 
   it("adds no stand-ins for a Pulumi that has its plugins", () => {
