@@ -63,6 +63,8 @@ export abstract class NodeGroup extends DynamicResource {
       lastRollout: undefined,
       status: undefined,
     };
-    super(kind, name, { ...outputs, ...args }, opts);
+    // So that a stack can come back from the plugin.
+    const aliases = [{ type: TYPES[kind].replace("pulumi-nodejs:dynamic/cks", "cks:index") }];
+    super(kind, name, { ...outputs, ...args }, pulumi.mergeOptions(opts, { aliases }));
   }
 }

@@ -12,6 +12,8 @@ export interface Connection {
   ca?: string;
   insecure?: boolean;
   release?: string;
+  /** What the user writes before each of these names, if not `connection.`. */
+  prefix?: string;
 }
 
 export interface Credentials {
@@ -22,6 +24,15 @@ export interface Credentials {
   where: string;
   /** What the user says that a server runs which hides its version. */
   release?: string;
+}
+
+export const settingIn = ({ prefix = "connection." }: Connection, name: keyof Connection): string => prefix + name;
+
+/** A connection that names keys or a server of its own takes nothing from `defaults`, which may be another cloud's. */
+export function withDefaults(own: Connection = {}, defaults: Connection): Connection {
+  const { apiUrl = defaults.apiUrl, apiKey, secretKey, profile, envPrefix } = own;
+  const standsAlone = apiUrl !== defaults.apiUrl || (apiKey ?? secretKey ?? profile ?? envPrefix) !== undefined;
+  return standsAlone ? own : { ...defaults, ...own, ...(Object.keys(own).length > 0 && { prefix: undefined }) };
 }
 
 /** URL and keys come from one place together, so that one cloud's keys are never sent to another. */
@@ -37,8 +48,9 @@ export function findCredentials(connection: Connection, env: Environment): Crede
     );
   }
   const apiUrl = checkUrl(url, `${source.labels[0]} in ${source.where}`);
-  if (programUrl !== undefined && checkUrl(programUrl, "connection.apiUrl") !== apiUrl)
-    throw new CksError("CKS_CREDENTIALS", `The keys in ${source.where} are for ${apiUrl}, not for connection.apiUrl.`);
+  const urlSetting = settingIn(connection, "apiUrl");
+  if (programUrl !== undefined && checkUrl(programUrl, urlSetting) !== apiUrl)
+    throw new CksError("CKS_CREDENTIALS", `The keys in ${source.where} are for ${apiUrl}, not for ${urlSetting}.`);
   for (const [label, key] of [
     [source.labels[1], apiKey],
     [source.labels[2], secretKey],
@@ -58,7 +70,7 @@ function chooseSource(connection: Connection, env: Environment): Source {
   const { apiUrl, apiKey, secretKey, profile, envPrefix } = connection;
   if (apiKey !== undefined || secretKey !== undefined)
     return {
-      where: "`connection`",
+      where: connection.prefix ? "the provider's configuration" : "`connection`",
       labels: ["apiUrl", "apiKey", "secretKey"],
       values: [apiUrl, apiKey, secretKey].map(unquote),
     };
@@ -70,7 +82,7 @@ function chooseSource(connection: Connection, env: Environment): Source {
   if (source) return source;
   throw new CksError(
     "CKS_CREDENTIALS",
-    `No CloudStack credentials were found. Set ${variables[0]?.labels.join(", ")}, or name a profile with connection.profile.`,
+    `No CloudStack credentials were found. Set ${variables[0]?.labels.join(", ")}, or name a profile with ${settingIn(connection, "profile")}.`,
   );
 }
 
@@ -87,9 +99,10 @@ function checkUrl(text: string, what: string): string {
   return url.origin + url.pathname.replace(/\/$/, "");
 }
 
-function chooseTls({ ca, insecure }: Connection, { verify, where }: Source, env: Environment): Tls {
+function chooseTls(connection: Connection, { verify, where }: Source, env: Environment): Tls {
+  const { ca, insecure } = connection;
   if (insecure === true) return { insecure };
-  if (ca !== undefined) return { ca: readCertificates(ca, "connection.ca", env) };
+  if (ca !== undefined) return { ca: readCertificates(ca, settingIn(connection, "ca"), env) };
   const verified = readBoolean(verify);
   if (verify !== undefined && verified === undefined)
     return { ca: readCertificates(verify, `the verify setting in ${where}`, env) };

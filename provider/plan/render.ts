@@ -1,7 +1,9 @@
 import { describePool } from "../model/pools";
+import type { Bounds, Named } from "../model/snapshot";
 import { isJoining, mostAtOnce, type NodeRef, type RemoveStep, type Step } from "../model/steps";
-import { names, printable } from "../model/text";
+import { listOf, names, printable } from "../model/text";
 import { has } from "../model/traits";
+import type { Labelling } from "../model/workloads";
 import { mayFallBack } from "./methods/fallbacks";
 import type { SummaryText } from "./outlook/text";
 import type { Plan } from "./plan";
@@ -41,6 +43,30 @@ export function title(step: Step): [verb: string, subject: string] {
       return [step.action, "node" in step ? step.node.name : "the cluster"];
   }
 }
+
+/** A step in one line, from the step alone, so that the line stays the same while pods move. */
+export function describeStep(step: Step): string {
+  const { offering, method, version, bounds, contents, labelling, loses } = step as Partial<
+    Record<"offering" | "version", Named> & Record<"method" | "contents", string>
+  > & { bounds?: Bounds; labelling?: Labelling; loses?: string[] };
+  const labels = Object.entries(labelling?.labels ?? {}).map(([key, value]) => `${key}=${value}`);
+  const taints = labelling?.taints.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`) ?? [];
+  const words = [
+    ...title(step),
+    (offering ?? version) && `to ${(offering ?? version)?.name}`,
+    method && (METHOD_WORDS[method] ?? `by ${method}`),
+    mayFallBack(step) && "or by restart",
+    "reboot" in step && step.reboot && "with a reboot if it is down",
+    step.action === "autoscale" && (bounds ? `from ${bounds.min} to ${bounds.max}` : "off"),
+    contents && `with ${contents}`,
+    labels.length + taints.length > 0 && `with ${[...labels, ...taints].join(", ")}`,
+    loses && `and lose ${listOf(loses)}`,
+  ];
+  const fallback = step.action === "remove" ? describeFallback(step) : [];
+  return printable([words.filter(Boolean).join(" "), ...fallback].join("; "));
+}
+
+const METHOD_WORDS: Record<string, string> = { live: "live", server: "by CKS's own resize", stopped: "while stopped" };
 
 /** The plan as the preview shows it, with its `summary` around the steps. Other warnings are reported apart. */
 export function renderPlan(plan: Plan, summary: Partial<SummaryText> = {}): string[] {

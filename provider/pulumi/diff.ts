@@ -2,11 +2,53 @@ import { isDeepStrictEqual } from "node:util";
 import { CksError } from "../model/errors";
 import { describeFinding, type Finding, refusalsIn } from "../model/findings";
 import type { Session } from "../service/access/session";
-import type { Properties } from "../service/arguments/inputs";
+import { type Properties, UNKNOWN } from "../service/arguments/inputs";
+import type { Context } from "../service/context";
+import { plan } from "../service/plan";
 import { OWNER_ARGUMENTS } from "../service/resolve/fixed";
 import { mustLocate } from "../service/resolve/locate";
-import type { Resolution } from "../service/resolve/resolution";
+import { type Declaration, type Resolution, roleOf } from "../service/resolve/resolution";
 import type { Stored } from "../service/stored";
+import { noteSaved, type Resource } from "./operations";
+import { argsIn, clusterIdOf, declarationOf, idOf, readStored, reopen } from "./properties";
+
+export interface Difference {
+  changes: boolean;
+  replaces?: string[];
+}
+
+export async function diff(
+  kind: Declaration["kind"],
+  context: Context,
+  { id, outputs }: Resource,
+  news: Properties,
+): Promise<Difference> {
+  const stored = readStored(outputs);
+  const { unshown } = context.workspace;
+  unshown.get(context.urn)?.(context, stored);
+  unshown.delete(context.urn);
+  const [earlier, args] = [argsIn(outputs), argsIn(news)];
+  if (kind === "cluster") noteSaved(context, id, outputs, stored.claim);
+  const resolution = await plan(context, { ...declarationOf(kind, news, outputs), earlier });
+  const { session, record, findings } = resolution;
+  const missing =
+    kind === "cluster" && session
+      ? record?.id !== id
+      : findings.some((finding) => isLeftToDiff(finding, earlier, args));
+  if (missing) {
+    const { session } = reopen(context, { ...outputs, connection: news.connection });
+    await explainMissing(session, clusterIdOf(id), stored, findings);
+  }
+  // Replacing a pool touches no node: it only lets go of one set of them and takes up another.
+  if (kind === "node-pool" && (record ? idOf(kind, record.id, args) !== id : args.cluster === UNKNOWN)) {
+    const renamed = args.name === earlier.name ? "cluster" : "name";
+    return { changes: true, replaces: [roleOf(args) === roleOf(earlier) ? renamed : "role"] };
+  }
+  // Only an update encrypts the echo of an input that has become secret. Older outputs do not say which were.
+  const [hidden, marked = []] = [outputs.__secrets, news.__secrets] as (string[] | undefined)[];
+  const exposed = hidden !== undefined && marked.some((path) => !hidden.includes(path));
+  return { changes: exposed || outputs.__urn !== news.__urn || hasChanges(stored, earlier, args, resolution) };
+}
 
 // These are compared by what they stand for, or were found by `check` to match the cluster.
 const NAMES = [
@@ -36,7 +78,7 @@ function withoutNames(value: unknown, isEntry = false): unknown {
 }
 
 /** There is a change when there is work to do, or when state must learn something, such as a rotated key. */
-export function hasChanges(stored: Stored, earlier: Properties, args: Properties, resolution: Resolution): boolean {
+function hasChanges(stored: Stored, earlier: Properties, args: Properties, resolution: Resolution): boolean {
   const { plan, target, findings, takesOver } = resolution;
   if (plan === undefined || target === undefined || plan.bound.steps.length + refusalsIn(findings).length > 0)
     return true;
@@ -59,7 +101,7 @@ export function isLeftToDiff({ property = "" }: Finding, earlier: Properties | u
 }
 
 /** Throws the reason why the arguments no longer lead to the cluster that state names. */
-export async function explainMissing(
+async function explainMissing(
   session: Session,
   clusterId: string,
   stored: Stored,

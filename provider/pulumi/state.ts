@@ -16,7 +16,7 @@ const SECRET_SIGNATURE = { "4dabf18193072939515e22adb298388d": "1b47061264138c4a
 
 export const asSecret = (value: unknown): unknown => ({ ...SECRET_SIGNATURE, value });
 
-const isSecret = (value: unknown): boolean =>
+export const isSecret = (value: unknown): value is { value: unknown } =>
   Object.keys(SECRET_SIGNATURE).every((key) => Object.hasOwn(value ?? {}, key));
 
 export function parseStored(formatVersion: unknown, stored: unknown): Stored {
@@ -31,7 +31,7 @@ export function parseStored(formatVersion: unknown, stored: unknown): Stored {
 }
 
 /** What a run has not found out stays as it was `before`. */
-export function outputsOf({ description, lastRollout }: Outcome, before: Properties = {}): Properties {
+export function outputsOf({ description, lastRollout }: Partial<Outcome>, before: Properties = {}): Properties {
   const { nodes = [], readyNodes = 0, recordedOffering = "" } = before;
   return {
     ...(description ?? { nodes, readyNodes, recordedOffering, status: "degraded" }),

@@ -4,6 +4,7 @@ import type { AskAgent } from "../guest/agent";
 import type { OpenGuest } from "../guest/guest";
 import type { Clock } from "../io/clock";
 import type { Send } from "../io/http";
+import type { Siblings } from "../io/siblings";
 import type { UnseenPlans } from "../io/unseen-plans";
 import type { Environment } from "../io/user-files";
 import type { Holder } from "../model/marks";
@@ -21,6 +22,8 @@ export interface Runtime {
   askAgent: AskAgent;
   runCommand: RunCommand;
   unseenPlans: UnseenPlans;
+  /** Absent where this is the only process of its run. */
+  siblings?: Siblings;
 }
 
 /** The one way out for a resource's text. */

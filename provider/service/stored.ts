@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { ClusterReply } from "../cloudstack/replies";
 import type { Session } from "./access/session";
@@ -30,6 +31,8 @@ export const storedSchema = z.object({
     .catch(undefined),
 });
 export type Stored = z.infer<typeof storedSchema>;
+
+export const newClaim = (): string => randomUUID().slice(0, 13);
 
 export function newStored(
   { credentials, cloud }: Session,

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
+import type { Connection } from "../cloudstack/credentials";
 import { Mutex } from "../io/mutex";
-import { MINUTE } from "../model/duration";
+import { MINUTE, SECOND } from "../model/duration";
 import type { Holding } from "../model/ownership";
 import type { PoolId } from "../model/snapshot";
 import type { Context, Runtime } from "./context";
@@ -8,7 +9,15 @@ import type { Stored } from "./stored";
 
 const ANSWERS_KEEP = MINUTE;
 
-/** What the resources of one run share, since one process serves them all. */
+/** A resource of this run's program that declares a pool. */
+export interface Manager {
+  urn: string;
+  resource: string;
+  /** It has dropped the pool, and is about to remove its workers. */
+  retiring?: boolean;
+}
+
+/** What the resources of one run share. Turns and pools are also shared with the run's other provider processes. */
 export class Workspace {
   readonly run = randomUUID().slice(0, 8);
   /** The ids that this run has met in its stack's state. Resources that were added apart may differ in theirs. */
@@ -19,13 +28,18 @@ export class Workspace {
   readonly saved = new Map<string, Holding>();
   /** The URNs of the Clusters that this run's program declares without deletion protection. */
   readonly unprotected = new Set<string>();
+  /** The URNs of the resources that this run moves between the dynamic provider and the plugin. */
+  readonly moving = new Set<string>();
   /** The clusters on which this run has waited for an earlier run's jobs. */
   readonly awaited = new Set<string>();
   /** By URN: shows a checked plan, for a front end that gets the resource's stored state only in a later call. */
   readonly unshown = new Map<string, (context: Context, stored?: Stored) => void>();
   readonly #turns = new Mutex();
   readonly #answers = new Map<string, { at: number; answer: Promise<unknown> }>();
-  readonly #managers = new Map<string, Context>();
+  readonly #managers = new Map<string, Manager>();
+
+  /** The plugin's configuration, for resources that give no connection of their own. */
+  connection: Connection = {};
 
   /** The earliest that is known of this run. A deadline that is a duration counts from here. */
   startedAt: number;
@@ -34,10 +48,14 @@ export class Workspace {
     this.startedAt = runtime.clock.now();
   }
 
+  meetStackId(id: string): void {
+    if (!this.stackIds.has(id)) this.stackIds.add(id).add(this.runtime.siblings?.first("stack id", id) ?? id);
+  }
+
   /** For a resource that has no id yet. Any longer, and the offline mark could outgrow a tag. */
-  stackId(): string {
-    const [id = randomUUID().slice(-12)] = this.stackIds;
-    this.stackIds.add(id);
+  stackId(unused = randomUUID().slice(-12)): string {
+    const [id = this.runtime.siblings?.first("stack id") ?? unused] = this.stackIds;
+    this.meetStackId(id);
     return id;
   }
 
@@ -57,13 +75,31 @@ export class Workspace {
 
   /** No resource plans for a cluster, or works on it, while another is at work there. */
   inTurn<T>(clusterId: string, work: () => Promise<T>): Promise<T> {
-    return this.#turns.run(clusterId, work);
+    const { siblings, clock } = this.runtime;
+    if (siblings === undefined) return this.#turns.run(clusterId, work);
+    const [turn, last] = [`turn ${clusterId}`, `last turn ${clusterId}`];
+    return this.#turns.run(clusterId, async () => {
+      while (siblings.first(turn, this.run) !== this.run) await clock.sleep(SECOND / 4);
+      try {
+        if (siblings.first(last, this.run) !== this.run) {
+          // The other process may have changed the cluster.
+          this.forget();
+          siblings.release(last);
+          siblings.first(last, this.run);
+        }
+        return await work();
+      } finally {
+        siblings.release(turn);
+      }
+    });
   }
 
   /** The first resource of this run's program to declare a pool. `candidate` becomes it if there is none. */
-  manager(clusterId: string, pool: PoolId, candidate?: Context): Context | undefined {
-    const key = `${clusterId} ${pool}`;
-    if (candidate && !this.#managers.has(key)) this.#managers.set(key, candidate);
-    return this.#managers.get(key);
+  manager(clusterId: string, pool: PoolId, candidate?: Manager): Manager | undefined {
+    const key = `manager ${clusterId} ${pool}`;
+    const shared = this.#managers.has(key) ? undefined : this.runtime.siblings?.first(key, JSON.stringify(candidate));
+    const first = this.#managers.get(key) ?? (shared === undefined ? candidate : (JSON.parse(shared) as Manager));
+    if (first) this.#managers.set(key, first);
+    return first;
   }
 }

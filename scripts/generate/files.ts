@@ -71,8 +71,18 @@ const secretArguments = (): string => `// Written by \`npm run generate\`, from 
 /** Arguments that are secret whether or not the program says so. \`*\` is any index or key. */
 export const SECRET_ARGUMENTS: readonly string[] = ${JSON.stringify(SECRET_ARGUMENTS)};`;
 
+// A constant, since a bundle has no package.json beside it.
+function version(): string {
+  const { version } = JSON.parse(fs.readFileSync(path.join(CHECKOUT, "package.json"), "utf8")) as { version: string };
+  return `// Written by \`npm run generate\`, from package.json.\nexport const VERSION = ${JSON.stringify(version)};`;
+}
+
 export function generatedFiles(): Promise<{ file: string; text: string }[]> {
-  const makers = { "docs/reference.md": reference, "sdk/secret-arguments.ts": secretArguments };
+  const makers = {
+    "docs/reference.md": reference,
+    "sdk/secret-arguments.ts": secretArguments,
+    "provider/model/version.ts": version,
+  };
   return Promise.all(
     Object.entries(makers).map(async ([name, make]) => {
       const file = path.join(CHECKOUT, name);

@@ -16,7 +16,7 @@ describe("a cluster's certificates", () => {
   const preview = async (program = world.pool({}), options = {}) =>
     succeeded(await world.stack.preview(program, options)).text;
   const inFile = (text: string) => ({ env: { CKS_KUBECONFIG_FILE: scratch.write("config", text) } });
-  const output = () => world.stack.outputs("prod-kubeconfig").kubeconfig;
+  const output = () => world.stack.kubeconfig();
   const userOf = (text: string) => parse(text).users[0].user;
 
   async function renew(options = {}) {

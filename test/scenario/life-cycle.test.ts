@@ -71,7 +71,7 @@ describe("a cluster's life cycle", () => {
       world = new World(QUICK);
       await world.converge(stopped(), OUTAGE);
       assert.equal(world.cluster.state, "Stopped");
-      assert.match(world.stack.outputs("prod-kubeconfig").kubeconfig, /client-key-data/);
+      assert.match(world.stack.kubeconfig(), /client-key-data/);
     });
 
     it("works for a cluster in Alert", async () => {
@@ -119,9 +119,9 @@ describe("a cluster's life cycle", () => {
   });
 
   it("keeps the kubeconfig out of the log, and unchanged by a new size", async () => {
-    const { kubeconfig } = world.stack.outputs("prod-kubeconfig");
+    const kubeconfig = world.stack.kubeconfig();
     const { changes, text } = await world.converge(program({ workers: { offering: "cks-2x4", size: 3 } }));
-    assert.deepEqual([changes, world.stack.outputs("prod-kubeconfig").kubeconfig], [["prod"], kubeconfig]);
+    assert.deepEqual([changes, world.stack.kubeconfig()], [["prod"], kubeconfig]);
     const key = /client-key-data: (\S+)/.exec(kubeconfig)[1];
     assert.ok(!(text + JSON.stringify(world.stack.state.get("prod"))).includes(key));
   });

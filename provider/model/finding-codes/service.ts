@@ -31,6 +31,7 @@ export const SERVICE_CODES = [
   "pool-not-released",
   "pool-undeclared",
   "protection-off",
+  "replaced-by-move",
   "replaces-cluster",
   "service-disabled",
   "unknown-argument",

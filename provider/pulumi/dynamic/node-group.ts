@@ -1,110 +1,47 @@
-import { stackOf } from "../../model/marks";
-import { poolIdFor } from "../../model/pools";
-import { apply } from "../../service/apply";
-import { removeCluster, removeNodePool } from "../../service/apply/remove";
-import { type Properties, textAt, UNKNOWN, withIds } from "../../service/arguments/inputs";
-import { POOL_PROPERTIES } from "../../service/arguments/pools";
-import type { Context } from "../../service/context";
-import { describe } from "../../service/describe";
-import { plan } from "../../service/plan";
-import { locate } from "../../service/resolve/locate";
-import { type Declaration, poolIdIn, roleOf } from "../../service/resolve/resolution";
-import { explainMissing, hasChanges, isLeftToDiff } from "../diff";
-import { outputsOf, waitsForNextRun } from "../state";
-import { check } from "./check";
-import { type Methods, PartialFailure } from "./methods";
-import { argsIn, checkedPlan, declarationOf, readStored, reopen, toOutputs } from "./properties";
+import { parseJson } from "../../io/channel";
+import { digest } from "../../io/digest";
+import type { BoundPlan } from "../../model/steps";
+import { type Properties, UNKNOWN } from "../../service/arguments/inputs";
+import type { Declaration } from "../../service/resolve/resolution";
+import { withoutBatchCounts } from "../batch-count";
+import { check } from "../check";
+import { diff } from "../diff";
+import { converge, refresh, remove } from "../operations";
+import { forEngine } from "../state";
+import type { Methods } from "./methods";
+import { programOf } from "./program";
 
-const clusterIdOf = (id: string): string => id.split("/")[0] ?? id;
+const planIn = (inputs: Properties): BoundPlan | undefined => parseJson(String(inputs.__plan)) as BoundPlan | undefined;
 
 /** The methods of a Cluster or of a NodePool. */
 export function nodeGroup(kind: Declaration["kind"]): Methods {
-  const idOf = (clusterId: string, inputs: Properties): string =>
-    kind === "cluster" ? clusterId : `${clusterId}/${poolIdIn(inputs)}`;
-
-  /** Pulumi saves a Cluster before it turns to the child and the pools, which may then say so on the cluster. */
-  function noteSaved(
-    { workspace, holder }: Context,
-    id: string,
-    inputs: Properties,
-    claim?: string,
-    stackId = holder.id,
-  ): void {
-    const pools = [
-      ...Object.entries(POOL_PROPERTIES).flatMap(([pool, property]) => (inputs[property] ? pool : [])),
-      ...Object.keys(inputs.pools ?? {})
-        .sort((a, b) => a.localeCompare(b, "en"))
-        .map((name) => poolIdFor("worker", name)),
-    ];
-    if (kind === "cluster")
-      workspace.saved.set(id, { ...stackOf(holder), id: stackId, resource: holder.resource, pools, claim });
-  }
-
-  async function converge(
-    context: Context,
-    inputs: Properties,
-    id?: string,
-    before?: Properties,
-  ): Promise<{ id: string; outs: Properties }> {
-    const existing = id && before ? { clusterId: clusterIdOf(id), stored: readStored(before) } : undefined;
-    const outcome = await apply(context, declarationOf(kind, inputs), checkedPlan(inputs), existing);
-    const { clusterId, stored, failure } = outcome;
-    const outs = toOutputs(context, inputs, stored, outputsOf(outcome, before));
-    if (failure) throw new PartialFailure(failure, idOf(clusterId, inputs), outs);
-    noteSaved(context, clusterId, inputs, stored.claim, textAt(inputs, "__stackId"));
-    return { id: idOf(clusterId, inputs), outs };
-  }
-
   return {
-    check: (context, olds, news) => check(kind, context, olds, news),
-
-    async diff(context, id, outputs, news) {
-      const stored = readStored(outputs);
-      const { unshown } = context.workspace;
-      unshown.get(context.urn)?.(context, stored);
-      unshown.delete(context.urn);
-      const [earlier, args] = [argsIn(outputs), argsIn(news)];
-      noteSaved(context, id, outputs, stored.claim);
-      const resolution = await plan(context, { ...declarationOf(kind, news, outputs), earlier });
-      const { session, record, findings } = resolution;
-      const missing =
-        kind === "cluster" && session
-          ? record?.id !== id
-          : findings.some((finding) => isLeftToDiff(finding, earlier, args));
-      if (missing) {
-        const { session } = reopen(context, { ...outputs, connection: news.connection });
-        await explainMissing(session, clusterIdOf(id), stored, findings);
-      }
-      // Replacing a pool touches no node: it only lets go of one set of them and takes up another.
-      if (kind === "node-pool" && (record ? idOf(record.id, args) !== id : args.cluster === UNKNOWN)) {
-        const renamed = args.name === earlier.name ? "cluster" : "name";
-        return { changes: true, replaces: [roleOf(args) === roleOf(earlier) ? renamed : "role"] };
-      }
-      // Only an update encrypts the echo of an input that has become secret. Older outputs do not say which were.
-      const [hidden, marked = []] = [outputs.__secrets, news.__secrets] as (string[] | undefined)[];
-      const exposed = hidden !== undefined && marked.some((path) => !hidden.includes(path));
-      return { changes: exposed || outputs.__urn !== news.__urn || hasChanges(stored, earlier, args, resolution) };
+    // The plan goes on in the inputs, where Pulumi's own `--save-plan` binds it.
+    async check(context, olds, news) {
+      const { workspace, secrets } = context;
+      const program = programOf(news);
+      workspace.startedAt = Math.min(workspace.startedAt, program.declaredAt ?? Infinity);
+      const { inputs, refusal, plan } = await check(kind, context, withoutBatchCounts(olds), news, program);
+      // Given a property, Pulumi would print its value, secret or not, and `<nil>` for a nested one.
+      if (refusal) return { inputs, failures: [{ property: "", reason: refusal }] };
+      // As text, which the engine copies far faster than a structure of hundreds of steps.
+      const __plan = plan ? JSON.stringify(plan) : UNKNOWN;
+      // Newer engines leave keys that start with an underscore out of a saved plan.
+      const planDigest = plan ? digest(__plan, 16) : UNKNOWN;
+      return { inputs: forEngine(inputs, { __plan, planDigest }, secrets), failures: [] };
     },
-
-    create: (context, inputs) => converge(context, inputs),
-    update: (context, id, outputs, news) => converge(context, news, id, outputs),
-
+    diff: (context, id, outputs, news) => diff(kind, context, { id, outputs }, news),
+    async create(context, inputs) {
+      const { id, outputs } = await converge(kind, context, inputs, planIn(inputs));
+      return { id, outs: outputs };
+    },
+    update: async (context, id, outputs, news) => ({
+      outs: (await converge(kind, context, news, planIn(news), { id, outputs })).outputs,
+    }),
     async read(context, id, outputs) {
-      const { session, stored } = reopen(context, outputs);
-      const record = await locate(session, clusterIdOf(id), stored);
-      if (record === undefined) return {};
-      // The names in state may be out of date, since a new name for the same thing is no change.
-      const declaration = declarationOf(kind, withIds(outputs, stored.references));
-      const description = await describe(session.ownedAs(record), declaration, record, waitsForNextRun(outputs));
-      return { id, props: toOutputs(context, outputs, stored, { lastRollout: outputs.lastRollout, ...description }) };
+      const props = await refresh(kind, context, { id, outputs });
+      return props ? { id, props } : {};
     },
-
-    delete: (context, id, outputs) =>
-      (kind === "cluster" ? removeCluster : removeNodePool)(
-        context,
-        declarationOf(kind, outputs),
-        clusterIdOf(id),
-        readStored(outputs),
-      ),
+    delete: (context, id, outputs) => remove(kind, context, { id, outputs }),
   };
 }

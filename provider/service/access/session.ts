@@ -1,6 +1,6 @@
 import { CloudStackClient } from "../../cloudstack/client";
 import { Cloud, ownerOf, type Scope } from "../../cloudstack/cloud";
-import { type Credentials, findCredentials } from "../../cloudstack/credentials";
+import { type Credentials, findCredentials, settingIn, withDefaults } from "../../cloudstack/credentials";
 import type { Task } from "../../execute/task";
 import type { Channel } from "../../io/channel";
 import { Kubernetes } from "../../kubernetes/client";
@@ -32,7 +32,7 @@ export class Session {
   static forPlanning(context: Context, access: AccessArgs, scope: Scope = {}): Session {
     const { workspace, reporter, secrets } = context;
     const { send, clock, env } = workspace.runtime;
-    const credentials = findCredentials(access.connection ?? {}, env);
+    const credentials = findCredentials(withDefaults(access.connection, workspace.connection), env);
     secrets.add(credentials.apiKey, credentials.secretKey);
     const channel: Channel = {
       ...{ send, clock, patienceMs: 20 * SECOND },
@@ -117,9 +117,13 @@ export class Session {
             `${apiUrl} is not HTTPS, so the cluster's kubeconfig crosses the network in the clear.`,
             "Use the API's https:// address.",
           );
-    const cause = this.access.connection?.insecure ? "connection.insecure" : `a setting in ${where}`;
+    const connection = withDefaults(this.access.connection, this.context.workspace.connection);
+    const cause = connection.insecure ? settingIn(connection, "insecure") : `a setting in ${where}`;
     return tls.insecure
-      ? insecure(`TLS is not verified for ${apiUrl}, because of ${cause}.`, "Give connection.ca instead.")
+      ? insecure(
+          `TLS is not verified for ${apiUrl}, because of ${cause}.`,
+          `Give ${settingIn(connection, "ca")} instead.`,
+        )
       : [];
   }
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { ClusterReply } from "../../cloudstack/replies";
 import { awaitCreation, submitCreation } from "../../execute/cluster/life-cycle";
 import { claim, markReported, markSaved } from "../../execute/cluster/ownership";
@@ -6,16 +5,18 @@ import { readRecord } from "../../execute/cluster/roster";
 import { CksError, hasCode } from "../../model/errors";
 import { describeFinding, type Observation, refusalsIn, warning } from "../../model/findings";
 import { stackOf } from "../../model/marks";
-import { holdingOfOwner, readOwnership, splitDescription } from "../../model/ownership";
+import { type Holding, holdingOfOwner, readOwnership, splitDescription } from "../../model/ownership";
 import type { BoundPlan } from "../../model/steps";
 import { planChange } from "../../plan/planner";
 import type { Session } from "../access/session";
 import type { Context } from "../context";
 import { describe, type Description } from "../describe";
 import { recordHolding } from "../ownership/holdings";
+import { declaredTwice } from "../ownership/managers";
+import { standingOf } from "../ownership/standing";
 import { resolve } from "../resolve";
 import { type Declaration, observeFor, type Target } from "../resolve/resolution";
-import { newStored, type Stored } from "../stored";
+import { newClaim, newStored, type Stored } from "../stored";
 import { Application, type LastRollout } from "./application";
 
 /** What a front end must keep, also after a failure, since part of the work may be done. */
@@ -57,7 +58,11 @@ export async function apply(
   stored.references = target.references;
 
   const application = new Application(target, stored);
-  const failure = await converge(application, target, { clusterId, stored, record }, plan, before !== undefined).then(
+  const work = async (): Promise<void> => {
+    if (declaration.imported && record && !(await claimImported(declaration, target, record, stored, plan))) return;
+    await converge(application, target, { clusterId, stored, record }, plan, before !== undefined);
+  };
+  const failure = await work().then(
     () => undefined,
     (error: unknown) => application.explain(error),
   );
@@ -83,11 +88,13 @@ async function begin(target: Target, record: ClusterReply | undefined): Promise<
       );
   const stored = newStored(session, record ?? (await session.cloud.cluster(id).catch(() => undefined)));
   if (cluster === undefined) return { clusterId: id, stored };
-  stored.claim = randomUUID().slice(0, 13);
+  stored.claim = newClaim();
   // Here, so that an adoption that fails leaves nothing in state.
   if (cluster.identity.adoptedId !== undefined) await own(target, id, stored);
   else {
     session.context.workspace.created.set(id, spec.holder.resource);
+    // Its pools had no cluster to be noted under when it was planned.
+    declaredTwice(target, { id, name: cluster.identity.name });
     Object.assign(stored, {
       creating: true,
       creationJob: jobId,
@@ -103,6 +110,29 @@ function own({ session, spec, cluster }: Target, id: string, stored: Stored): Pr
   return claim(session.task(id, spec.timeouts), id, owner);
 }
 
+/** An import only reads, so its first update marks the cluster. False where another stack has the nodes. */
+async function claimImported(
+  declaration: Declaration,
+  target: Target,
+  record: ClusterReply,
+  stored: Stored,
+  plan: BoundPlan,
+): Promise<boolean> {
+  const { findings, takesOver } = await standingOf(declaration, target, record);
+  const refusals = refusalsIn(findings).map(describeFinding);
+  if (refusals.length > 0 && plan.steps.length > 0) throw new CksError("CKS_PLAN_STALE", ...refusals);
+  if (takesOver && target.cluster) {
+    // The owner's mark goes last, since it is what ends the claiming.
+    await recordHolding(target.session, record, { ...holdingOf(target), claim: stored.claim }, { always: true });
+    await own(target, record.id, stored);
+  }
+  return refusals.length === 0;
+}
+
+function holdingOf({ spec: { holder, pools } }: Target): Holding {
+  return { ...stackOf(holder), resource: holder.resource, pools: pools.map(({ id }) => id) };
+}
+
 async function converge(
   application: Application,
   target: Target,
@@ -111,9 +141,9 @@ async function converge(
   inState: boolean,
 ): Promise<void> {
   const { session, spec, cluster } = target;
-  const { timeouts, holder } = spec;
+  const { timeouts } = spec;
   const first = plan.steps[0]?.action;
-  const holding = { ...stackOf(holder), resource: holder.resource, pools: spec.pools.map(({ id }) => id) };
+  const holding = holdingOf(target);
   // Pools that are taken over change hands now. The claim joins them once state has it.
   if (first === "adopt" && record)
     return application.step("adopt", () => recordHolding(session, record, holding, { always: false }));
@@ -132,11 +162,10 @@ async function converge(
     plan = bound;
   } else if (record && (inState || !cluster)) {
     const changing = plan.steps.length > 0;
-    await recordHolding(
-      session,
-      record,
-      { ...holding, claim: stored.claim },
-      { always: changing, lockFor: changing ? timeouts : undefined },
+    const options = { always: changing, lockFor: changing ? timeouts : undefined };
+    // Out of turn, this would take the lock from a resource of the same stack that is at work.
+    await session.context.workspace.inTurn(clusterId, () =>
+      recordHolding(session, record, { ...holding, claim: stored.claim }, options),
     );
     if (changing && !cluster) await confirmOwner(session, record);
   }

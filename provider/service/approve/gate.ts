@@ -50,21 +50,22 @@ function isNewSince({ workspace }: Context, record: ClusterReply | undefined, ti
   return record === undefined || workspace.created.has(record.id) || record.created > time - SECOND;
 }
 
-/** The plan as far as it may run. Steps that nobody has seen, in a preview or in the approved plan, are refused. */
-export function gate(context: Context, plan: Plan, { record, session }: Resolution): Plan | Finding {
-  const { steps } = plan.bound;
+/** Refuses to disrupt nodes by a plan that the preview could not show. Asking forgets that preview. */
+export function unseenRefusal(context: Context, plan: Plan, { record, session }: Resolution): Finding | undefined {
   const unseenAt = context.workspace.runtime.unseenPlans.take(context.urn);
-  if (
-    unseenAt !== undefined &&
-    !isNewSince(context, record, cloudTime(session, unseenAt)) &&
-    disruptive(steps).length > 0
-  )
-    return refuse(
-      "plan-unseen",
-      `The preview could not show this plan, since an input was not known yet, and the plan disrupts nodes: ${describe(disruptive(steps))}.`,
-      "Run `pulumi up` again: its preview will show the plan.",
-    );
+  const steps = disruptive(plan.bound.steps);
+  if (unseenAt === undefined || isNewSince(context, record, cloudTime(session, unseenAt)) || steps.length === 0)
+    return undefined;
+  return refuse(
+    "plan-unseen",
+    `The preview could not show this plan, since an input was not known yet, and the plan disrupts nodes: ${describe(steps)}.`,
+    "Run `pulumi up` again: its preview will show the plan.",
+  );
+}
 
+/** The plan as far as it may run. Steps that are not in the approved plan are refused. */
+export function gate(context: Context, plan: Plan, { record }: Resolution): Plan | Finding {
+  const { steps } = plan.bound;
   const folder = approvedFolder(context);
   if (folder === undefined || steps.length === 0) return plan;
   let approved: PlanFile;

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { unquote } from "../../io/user-files";
 import { describeFinding, type Finding, refusal, refusalsIn, warningsIn } from "../../model/findings";
-import { describeNodesOf } from "../../model/pools";
 import type { BoundPlan } from "../../model/steps";
 import { messageOf, printable } from "../../model/text";
 import { forecast } from "../../plan/deadline/text";
@@ -12,8 +11,9 @@ import type { Plan } from "../../plan/plan";
 import { renderPlan } from "../../plan/render";
 import type { Context } from "../context";
 import { deadlineOf } from "../deadline";
+import { declaredTwice } from "../ownership/managers";
 import type { Resolution } from "../resolve/resolution";
-import { approvedFolder, cloudTime, gate } from "./gate";
+import { approvedFolder, cloudTime, gate, unseenRefusal } from "./gate";
 import { PLAN_FORMAT, toMarkdown, writePlanFiles } from "./plan-file";
 
 export interface Verdict {
@@ -23,12 +23,17 @@ export interface Verdict {
   shown?: Plan;
   /** Why there is no plan yet. */
   awaited?: string;
+  /** The refusal that holds if this run turns out not to be a preview. */
+  unseen?: Finding;
   findings: Finding[];
 }
 
-/** Decides whether a plan of the program may run, and writes it for reviewers if CKS_PLAN_DIR asks for that. */
-export function approve(context: Context, resolution: Resolution): Verdict {
-  const verdict = judge(context, resolution);
+/**
+ * Decides whether a plan of the program may run, and writes it for reviewers if CKS_PLAN_DIR asks for that.
+ * `mayBePreview` is for a front end that learns only later whether it is one.
+ */
+export function approve(context: Context, resolution: Resolution, mayBePreview = false): Verdict {
+  const verdict = judge(context, resolution, mayBePreview);
   try {
     publish(context, resolution, verdict);
     return verdict;
@@ -60,9 +65,9 @@ function summaryOf({ workspace }: Context, { shown, findings }: Verdict, pace?: 
   return { ...summary, deadline: deadline && forecast(shown, deadline, pace) };
 }
 
-function judge(context: Context, resolution: Resolution): Verdict {
-  const { plan, unknown } = resolution;
-  const findings = [...resolution.findings, ...declaredTwice(context, resolution)];
+function judge(context: Context, resolution: Resolution, mayBePreview: boolean): Verdict {
+  const { plan, unknown, record, target } = resolution;
+  const findings = [...resolution.findings, ...(record && target ? declaredTwice(target, record) : [])];
   if (unknown.length > 0) context.workspace.runtime.unseenPlans.note(context.urn);
   if (refusalsIn(findings).length > 0) return { findings };
   if (plan === undefined) {
@@ -70,22 +75,13 @@ function judge(context: Context, resolution: Resolution): Verdict {
     const text = `The plan is unknown until ${awaited}. No node that exists now will be disrupted.`;
     return { awaited: unknown.length > 0 ? text : undefined, findings };
   }
-  const allowed = gate(context, plan, resolution);
+  const unseen = unseenRefusal(context, plan, resolution);
+  const allowed = unseen && !mayBePreview ? unseen : gate(context, plan, resolution);
   if ("code" in allowed) return { findings: [...findings, allowed] };
   const { bound } = allowed;
   // The gate may have taken a fallback away, and with it what was found about the fallback.
   const kept = [...findings.filter((finding) => !plan.findings.includes(finding)), ...allowed.findings];
-  return { plan: bound, shown: bound.steps.length > 0 || bound.pausedAt ? allowed : undefined, findings: kept };
-}
-
-function declaredTwice(context: Context, { record, target }: Resolution): Finding[] {
-  if (record === undefined || target === undefined) return [];
-  return target.spec.pools.flatMap(({ id }) => {
-    const first = context.workspace.manager(record.id, id, context) ?? context;
-    if (first.urn === context.urn) return [];
-    const message = `"${first.holder.resource}" and "${context.holder.resource}" both manage the ${describeNodesOf(id)} of ${record.name}.`;
-    return refusal({ code: "pool-declared-twice", message, fix: "Keep one of them." });
-  });
+  return { plan: bound, shown: bound.steps.length > 0 || bound.pausedAt ? allowed : undefined, unseen, findings: kept };
 }
 
 function publish(context: Context, resolution: Resolution, verdict: Verdict, pace?: Pace): void {

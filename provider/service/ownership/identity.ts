@@ -61,7 +61,7 @@ export async function establish(
   if (inputs.adopt !== undefined) {
     const record = await findCluster(session, references, "adopt");
     const ownership = record && (await ownershipOf(session, record));
-    if (record && ownership) findings.push(...adoptionFindings(context, record, ownership));
+    if (record && ownership) findings.push(...adoptionFindings(context, record, ownership, "adopt"));
     const ref = { token: `${stem}-adopted`, name: given ?? printable(record?.name ?? name), adoptedId: record?.id };
     return { ...ref, fresh: true, record, ownership };
   }
@@ -103,7 +103,7 @@ function neighbourFindings(
     const message = `This resource already has the cluster ${id}, unless that belongs to another stack named ${holder.stack}.`;
     const moved = owner.token.startsWith(digest(urn))
       ? ""
-      : "If the resource has a new parent, add `aliases: [{ parent: oldParent }]` to its options, with pulumi.rootStackResource for none. ";
+      : "If the resource has a new parent, add `aliases: [{ parent: oldParent }]` to its options, with pulumi.rootStackResource for none. If it has moved from the dynamic provider to the plugin, add its old type as an alias. ";
     const fix = `${moved}If the stack's state has lost the cluster, set \`adopt\` to its id. With --replace, that cluster is deleted once the new one is ready, which needs deletionProtection: false.`;
     return (saved || holdingOfOwner(ownership)) && wanted.protect
       ? [refusal({ code: "replaces-cluster", property: "deletionProtection", message, fix })]
@@ -115,7 +115,7 @@ function neighbourFindings(
   }
   // No refusal: the program may mean to drop one cluster and make another.
   if (owner?.stack === holder.stack && !wanted.declared.includes(owner.resource)) {
-    const message = `The cluster ${name} belongs to "${owner.resource}" of this stack, which the program no longer declares. Pulumi will make a new, empty cluster, and then try to delete that one.`;
+    const message = `The cluster ${name} belongs to "${owner.resource}" of this stack. If the program no longer declares that, Pulumi will make a new, empty cluster, and then try to delete that one.`;
     return [warning({ code: "missing-alias", message, fix: aliasFor(owner) })];
   }
   if (name !== wanted.name) return [];
@@ -124,7 +124,12 @@ function neighbourFindings(
 }
 
 /** A copied id must not take a cluster, and the right to delete it, away from the stack that has it. */
-function adoptionFindings(context: Context, record: ClusterReply, ownership: Ownership): Finding[] {
+export function adoptionFindings(
+  context: Context,
+  record: ClusterReply,
+  ownership: Ownership,
+  property?: string,
+): Finding[] {
   const { holder } = context;
   const { owner } = ownership;
   if (owner === undefined || mayTakeOver(context, record.id)) return [];
@@ -132,7 +137,7 @@ function adoptionFindings(context: Context, record: ClusterReply, ownership: Own
   const held = holdingOfOwner(ownership);
   if (held ? held.id !== undefined && isOwnStack(held, holder) : isOwnStack(owner, holder)) return [];
   const message = `${record.name} belongs to "${owner.resource}" of ${describeStack(owner, holder)}.`;
-  return [refusal({ code: "cluster-owned", property: "adopt", message, fix: takeOverFix(holder, owner, record.id) })];
+  return [refusal({ code: "cluster-owned", property, message, fix: takeOverFix(holder, owner, record.id) })];
 }
 
 /** About the cluster that a resource has found to be its own. */

@@ -9,8 +9,8 @@ import { planChange } from "../../plan/planner";
 import { approvedChoices } from "../approve/gate";
 import type { Context } from "../context";
 import { deadlineFindings } from "../deadline";
-import { checkHoldings, checkUndeclaredPools } from "../ownership/holdings";
-import { ownerFindings } from "../ownership/identity";
+import { checkUndeclaredPools } from "../ownership/holdings";
+import { asOnlooker, standingOf } from "../ownership/standing";
 import { resolve } from "../resolve";
 import { type Declaration, observeFor, type Resolution, type Target } from "../resolve/resolution";
 import { takenIn } from "../resolve/retired";
@@ -33,33 +33,31 @@ export async function plan(context: Context, declaration: Declaration): Promise<
   });
 }
 
-async function planFor(
-  { takenPools }: Declaration,
-  resolution: Resolution,
-  earlier: Finding[] = [],
-): Promise<Resolution> {
+async function planFor(declaration: Declaration, resolution: Resolution, earlier: Finding[] = []): Promise<Resolution> {
   const { target, record } = resolution;
   if (target === undefined) return resolution;
   const findings = [...resolution.findings, ...earlier];
   const creation = await planIfNew(target, record);
   const identity = target.cluster?.identity;
   const adopting = identity?.fresh === true && identity.adoptedId !== undefined;
-  if (record && identity && !creation && !adopting)
-    findings.push(...ownerFindings(target.session.context, identity, record));
-  // Who has the pools is beside the point where the whole cluster is another stack's.
-  const holdings = record && refusalsIn(findings).length === 0 ? await checkHoldings(target, record) : undefined;
+  const standing =
+    record && refusalsIn(findings).length === 0
+      ? await standingOf(declaration, target, record, creation !== undefined || adopting)
+      : { findings: [] };
   const kubeconfig = await kubeconfigFindings(target.session, record);
-  findings.push(...(holdings?.findings ?? []), ...kubeconfig);
-  if (refusalsIn(kubeconfig).length > 0) return { ...resolution, findings };
+  if (refusalsIn(kubeconfig).length > 0)
+    return { ...resolution, findings: [...findings, ...standing.findings, ...kubeconfig] };
 
   const spec = { ...target.spec, ...approvedChoices(target.session.context) };
   const snapshot = creation || !record ? undefined : await observeFor(target, record);
-  if (record && snapshot)
-    findings.push(
-      ...(await checkUndeclaredPools(target, record, snapshot.members, takenIn(record, spec.holder, takenPools))),
-    );
   const plan = creation ?? (snapshot && (adopting ? planAdoption : planChange)(snapshot, spec));
-  return { ...resolution, plan, findings: [...findings, ...(plan?.findings ?? [])], takesOver: holdings?.takesOver };
+  const looksOn = declaration.imported && plan?.bound.steps.length === 0;
+  findings.push(...(looksOn ? standing.findings.map(asOnlooker) : standing.findings), ...kubeconfig);
+  if (record && snapshot) {
+    const taken = takenIn(record, spec.holder, declaration.takenPools);
+    findings.push(...(await checkUndeclaredPools(target, record, snapshot.members, taken)));
+  }
+  return { ...resolution, plan, findings: [...findings, ...(plan?.findings ?? [])], takesOver: standing.takesOver };
 }
 
 /** A cluster of ours counts as new until a run has seen its creation to the end. */

@@ -39,6 +39,8 @@ export interface Declaration {
   dropped?: Properties;
   /** The named pools that the program's NodePools declare. */
   takenPools?: readonly TakenPool[];
+  /** It came into state without a mark on the cluster, so another stack may have its nodes. */
+  imported?: boolean;
   /** The state that a NodePool's Cluster declares, so that the plan is for the cluster as it will be by then. */
   power?: Spec["power"];
 }
@@ -68,7 +70,7 @@ export interface Resolution {
   /** Present when nothing is unknown, and no finding stands in the way of a plan. */
   target?: Target;
   plan?: Plan;
-  /** CKS_TAKE_OVER hands a pool to this resource, which is a change even where the plan has no step. */
+  /** The cluster or a pool changes hands to this resource, which is a change even where the plan has no step. */
   takesOver?: boolean;
 }
 

@@ -42,12 +42,17 @@ export class ProviderProcess {
   #kill: () => void;
 
   constructor(
-    private readonly world: World,
+    readonly world: World,
     private readonly options: ProcessOptions,
   ) {
     const { clock, env } = world.sandbox;
     this.killed = new Promise((resolve) => (this.#kill = resolve));
+    const board = new Map<string, string>();
     this.runtime = {
+      siblings: {
+        first: (key, value) => (board.has(key) || value === undefined ? board : board.set(key, value)).get(key),
+        release: (key) => void board.delete(key),
+      },
       engine: {
         log: async (urn, kind, message) => void this.logs.push({ urn, kind, message }),
         isAlive: async () => options.alive?.() ?? true,

@@ -4,6 +4,7 @@ import { loadLibrary } from "../../../provider/kubernetes/library";
 import type { Step } from "../../../provider/model/steps";
 import { REFUSED } from "../../../provider/pulumi/reporter";
 import { UNKNOWN } from "../../../provider/service/arguments/inputs";
+import { chosen, copy, dynamic, type FrontEnd, type FrontEndName, plugin, unmarked } from "./front-ends";
 import { type ProcessOptions, ProviderProcess } from "./process";
 import type { World } from "./world";
 
@@ -14,11 +15,29 @@ export interface Declaration {
   args: object | ((ids: Record<string, string>) => object);
   /** The paths that the program marks with `pulumi.secret`. */
   secrets?: string[];
+  /** For the plugin: one of the run's `providers`. */
+  provider?: string;
+  /** For the plugin: the `import` option. */
+  import?: string;
+  /** The run goes on to the next resource while this one is updated. */
+  alongside?: boolean;
+}
+
+export interface Entry extends Pick<Declaration, "kind" | "provider"> {
+  frontEnd: FrontEndName;
+  urn: string;
+  id: string;
+  inputs;
+  outputs;
+  failed?: boolean;
 }
 
 export interface RunOptions extends ProcessOptions {
   /** As `--replace`, by resource name. */
   replace?: string[];
+  /** The configuration of the plugin's default provider, and of its explicit ones by name. */
+  config?: object;
+  providers?: Record<string, object>;
 }
 
 export interface Result {
@@ -31,6 +50,8 @@ export interface Result {
   /** The resources that differ. */
   changes: string[];
   steps: Step[];
+  /** From the plugin, by resource: its checked inputs, its detailed diff, and the outputs that a preview knows. */
+  drawn: Record<string, { inputs; details?; outputs? }>;
   /** All that was logged, and the error. */
   text: string;
 }
@@ -57,14 +78,12 @@ export const nodePool = (args: Declaration["args"], name = "workers"): Declarati
 
 const pick = (from: object, keys: string[]) =>
   Object.fromEntries(Object.entries(from).filter(([key]) => keys.includes(key)));
-const SECRET = "4dabf18193072939515e22adb298388d";
-/** The engine takes the mark off a secret before a dynamic provider gets it. */
-const overTheWire = (value) =>
-  JSON.parse(JSON.stringify(value), (_key, inner) => (inner?.[SECRET] ? inner.value : inner));
 
 export class Stack {
   /** By resource name. */
-  readonly state = new Map<string, { kind: Declaration["kind"]; id: string; inputs; outputs; failed?: boolean }>();
+  readonly state = new Map<string, Entry>();
+  /** Changing it moves the resources over, as a type alias does. */
+  frontEnd = chosen.frontEnd;
 
   constructor(
     private readonly world: World,
@@ -72,7 +91,12 @@ export class Stack {
   ) {}
 
   outputs(name: string) {
-    return this.state.get(name)?.outputs;
+    const outputs = this.state.get(name)?.outputs;
+    return outputs && unmarked(outputs);
+  }
+
+  kubeconfig(name = "prod"): string {
+    return (this.outputs(`${name}-kubeconfig`) ?? this.outputs(name)).kubeconfig;
   }
 
   preview(program: Declaration[], options: RunOptions = {}): Promise<Result> {
@@ -85,13 +109,37 @@ export class Stack {
   }
 
   refresh(options: RunOptions = {}): Promise<Result> {
-    return this.#run(options, async ({ providers }) => {
+    return this.#run(options, async (process) => {
+      const frontEnds = this.#frontEnds(process, [], options, false);
       for (const [name, entry] of this.state) {
-        const { id, props } = await providers[entry.kind].read(entry.id, overTheWire(entry.outputs));
-        if (id === undefined) this.state.delete(name);
-        else Object.assign(entry, { outputs: overTheWire(props), failed: false });
+        const now = await frontEnds[entry.frontEnd].read(entry);
+        if (now === undefined) this.state.delete(name);
+        else Object.assign(entry, now, { failed: false });
       }
     });
+  }
+
+  /** As `pulumi import`. It gives the program that the CLI would print. */
+  async import(kind: Declaration["kind"], name: string, id: string, options: RunOptions = {}) {
+    const declaration = { kind, name, args: {} };
+    const result = await this.#run(options, async (process) => {
+      const { inputs } = await this.#import(plugin(process, this.name, options), { ...declaration, import: id }, false);
+      declaration.args = Object.fromEntries(Object.entries(inputs).filter(([key]) => !key.startsWith("__")));
+    });
+    return { ...result, program: [declaration] as Declaration[] };
+  }
+
+  async #import(frontEnd: FrontEnd, declaration: Declaration, dryRun: boolean): Promise<Entry> {
+    const { kind, name, provider } = declaration;
+    const urn = frontEnd.urn(this.name, declaration);
+    const blank: Entry = { frontEnd: "plugin", kind, provider, urn, id: declaration.import, inputs: {}, outputs: {} };
+    const entry = copy({ ...blank, ...(await frontEnd.read(blank)) });
+    if (!dryRun) this.state.set(name, entry);
+    return entry;
+  }
+
+  #frontEnds(process: ProviderProcess, program: Declaration[], options: RunOptions, dryRun: boolean) {
+    return { dynamic: dynamic(process, program, dryRun), plugin: plugin(process, this.name, options) };
   }
 
   destroy(options: RunOptions = {}): Promise<Result> {
@@ -102,7 +150,16 @@ export class Stack {
     // Loading them is real work, during which virtual time would run away.
     await Promise.all([loadLibrary(), loadSsh2()]);
     const process = new ProviderProcess(this.world, options);
-    const result: Result = { ok: false, killed: false, refused: false, error: "", changes: [], steps: [], text: "" };
+    const result: Result = {
+      ok: false,
+      killed: false,
+      refused: false,
+      error: "",
+      changes: [],
+      steps: [],
+      drawn: {},
+      text: "",
+    };
     const finished = work(process, result).then(
       () => void (result.ok = !result.refused),
       (error) => void (result.error = error.message),
@@ -116,63 +173,60 @@ export class Stack {
     return result;
   }
 
-  async #walk(
-    { providers }: ProviderProcess,
-    result: Result,
-    program: Declaration[],
-    { replace = [] }: RunOptions,
-    dryRun: boolean,
-  ) {
+  async #walk(process: ProviderProcess, result: Result, program: Declaration[], options: RunOptions, dryRun: boolean) {
+    const frontEnds = this.#frontEnds(process, program, options, dryRun);
+    const frontEnd = frontEnds[this.frontEnd];
     const ids: Record<string, string> = {};
-    const clusters = program.filter(({ kind }) => kind === "cluster").map(({ name }) => name);
-    // What a function takes from other resources is not known this early.
-    const pools = program.flatMap(({ kind, args }) => {
-      const early = typeof args === "function" ? args({}) : args;
-      return kind === "node-pool" && "name" in early ? pick(early, ["name", "cluster"]) : [];
-    });
-    for (const { kind, name, args, secrets } of program) {
-      const provider = providers[kind];
-      const __urn = `urn:pulumi:${this.name}::shop::pulumi-nodejs:dynamic/cks:${kind}::${name}`;
-      if (dryRun) this.world.unseen.delete(__urn);
-      const own = { __provider: "stub", __urn, __program: { preview: dryRun, clusters, pools, secrets } };
-      const news = overTheWire({ ...(typeof args === "function" ? args(ids) : args), ...own });
-      let old = replace.includes(name) ? undefined : this.state.get(name);
-      const { inputs, failures = [] } = await provider.check(overTheWire(old?.inputs ?? {}), news);
+    const underWay: Promise<void>[] = [];
+    for (const declaration of program) {
+      const { kind, name, args, provider } = declaration;
+      // The plugin's Cluster has no child.
+      if (kind === "kubeconfig" && this.frontEnd === "plugin") continue;
+      const urn = frontEnd.urn(this.name, declaration);
+      const resource = { ...declaration, urn, args: typeof args === "function" ? args(ids) : args };
+      let old = options.replace?.includes(name) ? undefined : this.state.get(name);
+      if (declaration.import) old ??= await this.#import(frontEnd, declaration, dryRun);
+      const { inputs, refusal, steps = [] } = await frontEnd.check(resource, old);
       // As the engine does, since only a preview may have unknowns.
       if (!dryRun && JSON.stringify(inputs).includes(UNKNOWN)) throw new Error("unexpected unknown property value");
-      if (failures.length > 0)
-        return void Object.assign(result, { refused: true, error: failures.map(({ reason }) => reason).join("\n") });
-      const diff = old && (await provider.diff(old.id, overTheWire(old.outputs), overTheWire(inputs)));
+      if (refusal) return void Object.assign(result, { refused: true, error: refusal });
+      const diff = old && (await frontEnd.diff(resource, old, inputs));
+      result.drawn[name] = { inputs, details: diff?.details };
       if (diff?.replaces?.length) old = undefined;
       ids[name] = old?.id ?? UNKNOWN;
       if (old && !diff.changes && !old.failed) {
-        if (!dryRun) old.inputs = inputs;
+        if (!dryRun) Object.assign(old, { inputs: copy(inputs), provider });
         continue;
       }
       result.changes.push(name);
-      if (kind !== "kubeconfig" && inputs.__plan !== UNKNOWN)
-        result.steps.push(...JSON.parse(overTheWire(inputs).__plan).steps);
-      if (dryRun) continue;
+      result.steps.push(...steps);
+      if (dryRun) {
+        const { id, outputs } = await frontEnd.foresee(resource, inputs, old);
+        ids[name] = old?.id ?? (id || UNKNOWN);
+        result.drawn[name].outputs = outputs;
+        continue;
+      }
 
       const save = (entry) => {
         if (!old && this.state.has(name)) this.state.set(`${name} (replaced)`, this.state.get(name));
-        this.state.set(name, { kind, ...overTheWire(entry) });
+        this.state.set(name, copy({ frontEnd: this.frontEnd, kind, urn, provider, ...entry }));
         ids[name] = entry.id;
       };
-      try {
-        const made = old
-          ? { id: old.id, ...(await provider.update(old.id, overTheWire(old.outputs), overTheWire(inputs))) }
-          : await provider.create(overTheWire(inputs));
-        save({ id: made.id, inputs, outputs: made.outs });
-      } catch (error) {
-        if (error.id) save({ id: error.id, inputs: old?.inputs ?? inputs, outputs: error.properties, failed: true });
-        throw error;
-      }
+      const update = frontEnd.converge(resource, inputs, old).then(
+        (made) => save({ ...made, inputs }),
+        (error) => {
+          if (error.id) save({ id: error.id, inputs: old?.inputs ?? inputs, outputs: error.properties, failed: true });
+          throw error;
+        },
+      );
+      underWay.push(update);
+      await (declaration.alongside ? void update.catch(() => {}) : update);
     }
-    for (const [name, { kind, id, outputs }] of [...this.state].reverse().filter(([name]) => !(name in ids))) {
+    await Promise.all(underWay);
+    for (const [name, entry] of [...this.state].reverse().filter(([name]) => !(name in ids))) {
       result.changes.push(name);
       if (dryRun) continue;
-      await providers[kind].delete(id, overTheWire(outputs));
+      await frontEnds[entry.frontEnd].delete(entry);
       this.state.delete(name);
     }
   }

@@ -1,0 +1,67 @@
+import { linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { digest } from "./digest";
+
+/** What the provider processes of one Pulumi run tell each other. Each explicit provider is a process of its own. */
+export interface Siblings {
+  /** The value that a process which still lives has given the key. A key without one gets `value`, if that is given. */
+  first(key: string, value?: string): string | undefined;
+  release(key: string): void;
+}
+
+/** Each entry is a file that holds its writer's process id and its value. */
+export function siblingsIn(
+  run: string,
+  folder = join(tmpdir(), `pulumi-cks-${process.getuid?.() ?? "runs"}`),
+): Siblings | undefined {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // Older engines end their providers with SIGKILL, so nobody clears up after themselves.
+    for (const name of readdirSync(folder)) if (!name.endsWith(".draft")) read(join(folder, name));
+    writeFileSync(draftIn(folder), "");
+    rmSync(draftIn(folder));
+  } catch {
+    // A stack with one provider, which is the usual case, needs none of this.
+    return undefined;
+  }
+  const fileOf = (key: string): string => join(folder, digest(`${run} ${key}`, 24));
+  return {
+    first(key, value) {
+      for (;;) {
+        const known = read(fileOf(key));
+        if (known !== undefined || value === undefined) return known;
+        if (create(fileOf(key), draftIn(folder), value)) return value;
+      }
+    },
+    release: (key) => rmSync(fileOf(key), { force: true }),
+  };
+}
+
+const draftIn = (folder: string): string => join(folder, `${process.pid}.draft`);
+
+/** A link appears whole, and only once. */
+function create(file: string, draft: string, value: string): boolean {
+  writeFileSync(draft, `${process.pid} ${value}`);
+  try {
+    linkSync(draft, file);
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  } finally {
+    rmSync(draft);
+  }
+}
+
+/** Removes the entry of a process that has ended. */
+function read(file: string): string | undefined {
+  try {
+    const [pid, ...words] = readFileSync(file, "utf8").split(" ");
+    process.kill(Number(pid), 0);
+    return words.join(" ");
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") rmSync(file, { force: true });
+    return undefined;
+  }
+}

@@ -1,0 +1,115 @@
+import { describeFinding, type Finding, refusal, refusalsIn } from "../model/findings";
+import type { BoundPlan } from "../model/steps";
+import { NOTHING_TO_DO } from "../plan/plan";
+import { approve, present } from "../service/approve";
+import { protectionFindings } from "../service/approve/protection";
+import { type Properties, UNKNOWN } from "../service/arguments/inputs";
+import type { Context } from "../service/context";
+import { plan } from "../service/plan";
+import { type Declaration, refusalFor, type Resolution, type TakenPool } from "../service/resolve/resolution";
+import type { Stored } from "../service/stored";
+import { fit } from "./call";
+import { isLeftToDiff } from "./diff";
+import { argsIn, declarationOf, inputsIn, isInternal, without } from "./properties";
+import { REFUSED } from "./reporter";
+import { asSecret, forEngine } from "./state";
+
+/** What a front end knows of the program and of the run. */
+export interface Program {
+  /** Absent where the engine does not say. */
+  preview?: boolean;
+  /** The resource names of its Clusters. */
+  clusters?: readonly string[];
+  /** Its NodePools that have a `name`. */
+  pools?: readonly TakenPool[];
+  /** The id to give a stack that has none yet. It must be the same under a saved plan. */
+  newStackId?: string;
+}
+
+export interface Checked {
+  inputs: Properties;
+  refusal?: string;
+  /** Absent for a plan that is refused, or not known yet. */
+  plan?: BoundPlan;
+  /** Why the plan may be shown and not carried out. */
+  unseen?: Finding;
+  clusterId?: string;
+}
+
+/** Shows the plan, and returns it with the inputs that state is to keep. */
+export async function check(
+  kind: Declaration["kind"],
+  context: Context,
+  olds: Properties,
+  news: Properties,
+  { preview, clusters, pools = [], newStackId }: Program,
+): Promise<Checked> {
+  const { workspace, secrets } = context;
+  const takenPools = pools.map(({ resource, ...rest }) => ({ ...rest, resource: resource && fit(resource) }));
+  const earlier = Object.keys(olds).length === 0 ? undefined : argsIn(olds);
+  // The SDK passes every output as an input without a value, so one with a value is a mistake to report.
+  const args = without(news, isInternal);
+  const dropped = { ...(olds.__retired as Properties | undefined), ...(olds.pools as Properties | undefined) };
+  const program = { clusters: clusters?.map(fit), takenPools };
+  const declaration = { ...declarationOf(kind, news, olds), args, earlier, dropped, ...program };
+  if (news.deletionProtection === false) workspace.unprotected.add(context.urn);
+  // Only the dynamic provider has this input.
+  if (earlier && "__provider" in olds !== "__provider" in news) workspace.moving.add(context.urn);
+
+  // An engine that has decided on a replacement checks again, with no old inputs.
+  const resolution: Resolution =
+    !earlier && workspace.moving.has(context.urn)
+      ? { findings: [REPLACED_BY_MOVE], unknown: [] }
+      : await plan(context, declaration).catch((error: unknown) => ({
+          findings: [refusalFor(error, "cannot-plan")],
+          unknown: [],
+        }));
+  const findings = resolution.findings.filter((finding) => !isLeftToDiff(finding, earlier, args));
+  const all = { ...resolution, findings: [...protectionFindings(declaration), ...findings] };
+  const verdict = approve(context, all, preview === undefined);
+  const refusals = refusalsIn(verdict.findings).map(describeFinding);
+  const show = (at: Context, stored?: Stored): void => present(at, resolution, verdict, stored?.pace);
+  // The times of the last rollout are in the outputs, which only `diff` is given. No update happens without that call.
+  if (earlier && verdict.shown) workspace.unshown.set(context.urn, show);
+  else show(context);
+  // Outside a preview, an unknown among the inputs is an error that would hide the refusals.
+  if (refusals.length > 0) return { inputs: inputsIn(news), refusal: secrets.redact(REFUSED + refusals.join("\n")) };
+
+  const additions = {
+    ...(kind === "cluster" && { ...identify(declaration, resolution), ...remember(declaration, resolution) }),
+    __imported: olds.__imported,
+    // A saved plan would hold the update to the random id of the preview.
+    __stackId: olds.__stackId ?? (preview ? UNKNOWN : workspace.stackId(newStackId)),
+  };
+  return {
+    inputs: forEngine(inputsIn(news), additions, secrets),
+    plan: resolution.unknown.length > 0 ? undefined : (verdict.plan ?? NOTHING_TO_DO),
+    unseen: verdict.unseen,
+    clusterId: resolution.record?.id,
+  };
+}
+
+const REPLACED_BY_MOVE = refusal({
+  code: "replaced-by-move",
+  message:
+    "Pulumi would replace this resource as it moves between the dynamic provider and the plugin. Before 3.151, Pulumi does that whenever one side has an explicit provider.",
+  fix: "Move it with default providers and no other change, and add the explicit provider in a later run. Or upgrade the Pulumi CLI.",
+});
+
+function identify({ args, ref: known }: Declaration, { identity, unknown }: Resolution): Properties {
+  const ref = known ?? (unknown.includes("adopt") ? undefined : identity);
+  if (ref === undefined) return { __token: UNKNOWN, __adopted: args.adopt, name: args.name ?? UNKNOWN };
+  return { __token: ref.token, __adopted: ref.adoptedId, name: args.name ?? ref.name };
+}
+
+/** What later calls, and later runs, must know in order to go on removing the same pools in the same way. */
+function remember({ dropped = {}, takenPools = [] }: Declaration, { target, unknown }: Resolution): Properties {
+  const names = target?.spec.pools.flatMap(({ name, retired }) => (retired ? name : [])) ?? [];
+  const retired = Object.entries(dropped).filter(([name]) => names.includes(name));
+  const unsure = unknown.length > 0 && Object.keys(dropped).length > 0;
+  return {
+    // The program no longer says which of their values are secret.
+    __retired: unsure ? UNKNOWN : retired.length > 0 ? asSecret(Object.fromEntries(retired)) : undefined,
+    __taken: takenPools.length > 0 ? takenPools : undefined,
+  };
+}

@@ -1,0 +1,73 @@
+/**
+ * A provider is told little, so it passes things to itself in properties. These are in users' state, in the same form
+ * from both front ends.
+ *
+ * - `__token` and `__adopted`, from `check`, which gets no id: they find a Cluster's cluster.
+ * - `__stackId`, from `check`: random, and the same from run to run. It tells this stack from one of the same name.
+ * - `__retired`, from `check`: the entries that have left `pools` and still have workers.
+ * - `__taken`, from `check`: the named pools that the program's NodePools declare, which a Cluster never empties.
+ * - `__power`: the state that a NodePool's Cluster declares.
+ * - `__imported`: the resource came into state by an import, which leaves no mark on the cluster.
+ * - `__urn`: the resource's URN, so that a new one is a change.
+ * - `__stored` and `__secrets`, only in outputs: the service's own state, and the paths that the program marked secret.
+ */
+import { Session } from "../service/access/session";
+import { type Properties, textAt } from "../service/arguments/inputs";
+import { accessSchema } from "../service/arguments/schema";
+import type { Context } from "../service/context";
+import { type Declaration, poolIdIn, type TakenPool } from "../service/resolve/resolution";
+import type { Stored } from "../service/stored";
+import { forEngine, FORMAT_VERSION, OUTPUTS, parseStored } from "./state";
+
+export const without = (properties: Properties, drop: (key: string) => boolean): Properties =>
+  Object.fromEntries(Object.entries(properties).filter(([key]) => !drop(key)));
+
+/** How each front end hands a plan from `check` to the update. */
+const PLAN_INPUTS = ["__plan", "planDigest", "plan"];
+const NOT_ECHOED = [...OUTPUTS, "kubeconfig", "endpoint", "__stored", "__secrets", "__program", ...PLAN_INPUTS];
+
+/** The inputs that a resource's outputs echo. Under their own keys, Pulumi keeps the secret ones encrypted. */
+export function inputsIn(properties: Properties): Properties {
+  return without(properties, (key) => NOT_ECHOED.includes(key));
+}
+
+export const isInternal = (key: string): boolean => key.startsWith("__");
+export const isArgument = (key: string): boolean => !isInternal(key) && !NOT_ECHOED.includes(key);
+
+/** What the user wrote. */
+export function argsIn(properties: Properties): Properties {
+  return without(properties, (key) => !isArgument(key));
+}
+
+/** `bearer` has the token, if the resource has one yet. */
+export function declarationOf(kind: Declaration["kind"], properties: Properties, bearer = properties): Declaration {
+  const token = textAt(bearer, "__token");
+  const { __power } = properties;
+  return {
+    kind,
+    args: argsIn(properties),
+    ref: token === undefined ? undefined : { token, name: String(bearer.name), adoptedId: textAt(bearer, "__adopted") },
+    dropped: typeof properties.__retired === "object" ? (properties.__retired as Properties) : undefined,
+    takenPools: properties.__taken as TakenPool[] | undefined,
+    imported: bearer.__imported === true,
+    power: __power === "running" || __power === "stopped" ? __power : undefined,
+  };
+}
+
+export const clusterIdOf = (id: string): string => id.split("/")[0] ?? id;
+
+export const idOf = (kind: Declaration["kind"], clusterId: string, inputs: Properties): string =>
+  kind === "cluster" ? clusterId : `${clusterId}/${poolIdIn(inputs)}`;
+
+export const readStored = (outputs: Properties): Stored => parseStored(outputs.formatVersion, outputs.__stored);
+
+/** The session of a resource that is known only from its state. */
+export function reopen(context: Context, outputs: Properties): { session: Session; stored: Stored } {
+  const stored = readStored(outputs);
+  return { session: Session.forPlanning(context, accessSchema.parse(outputs), stored.scope), stored };
+}
+
+export function toOutputs({ secrets }: Context, inputs: Properties, stored: Stored, observed: Properties): Properties {
+  const echoed = { ...inputsIn(inputs), __secrets: inputs.__secrets };
+  return forEngine(echoed, { ...observed, formatVersion: FORMAT_VERSION, __stored: stored }, secrets);
+}

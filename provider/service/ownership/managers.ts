@@ -1,0 +1,26 @@
+import { type Finding, refusal } from "../../model/findings";
+import { describeNodesOf } from "../../model/pools";
+import type { Named } from "../../model/snapshot";
+import type { Target } from "../resolve/resolution";
+
+/** Notes the resource as the manager of its pools, and refuses each that another resource of the program has. */
+export function declaredTwice({ session, spec }: Target, cluster: Named): Finding[] {
+  const { workspace, urn, holder } = session.context;
+  return spec.pools.flatMap(({ id, retired }) => {
+    const first = workspace.manager(cluster.id, id, { urn, resource: holder.resource, retiring: retired });
+    if (first === undefined || first.urn === urn) return [];
+    const nodes = `${describeNodesOf(id)} of ${cluster.name}`;
+    return refusal({
+      code: "pool-declared-twice",
+      ...(first.retiring
+        ? {
+            message: `"${first.resource}" would remove the ${nodes}, since it was planned before "${holder.resource}" took them up.`,
+            fix: `To keep them, give "${holder.resource}" the cluster's id as text, and let "${first.resource}" depend on it for one run.`,
+          }
+        : {
+            message: `"${first.resource}" and "${holder.resource}" both manage the ${nodes}.`,
+            fix: "Keep one of them.",
+          }),
+    });
+  });
+}
