@@ -104,6 +104,7 @@ export class Cloud {
       name: row.name,
       semantic: row.semanticversion,
       usable: row.state === "Enabled" && row.isostate === "Ready",
+      disabled: row.state !== "Enabled",
       minCpus: row.mincpunumber,
       minMemoryMb: row.minmemory,
     }));

@@ -32,6 +32,8 @@ export interface Offering extends Named {
 export interface Version extends Named {
   semantic: string;
   usable: boolean;
+  /** An administrator has switched it off. A version that is unusable otherwise lacks its ISO. */
+  disabled?: boolean;
   minCpus: number;
   minMemoryMb: number;
 }

@@ -10,13 +10,15 @@ import type { Session } from "./access/session";
 import { resolve } from "./resolve";
 import { type Declaration, observeFor, poolIdIn, readCatalog, roleOf } from "./resolve/resolution";
 
+type NodeDescription = Pick<Member, "name" | "id" | "role" | "state" | "external"> & { offering: string; pool: string };
+
+export function describeNode({ name, id, role, state, offering, poolName, external }: Member): NodeDescription {
+  return { name, id, role, state, offering: offering.name, pool: poolName ?? role, external };
+}
+
 /** Where the nodes of a resource stand. */
 export interface Description {
-  nodes: (Pick<Member, "name" | "id" | "role" | "state" | "external"> & {
-    offering: string;
-    pool: string;
-    anchor: boolean;
-  })[];
+  nodes: (NodeDescription & { anchor: boolean })[];
   readyNodes: number;
   recordedOffering: string;
   status: "converged" | "paused" | "drifted" | "degraded";
@@ -57,19 +59,7 @@ function summarise(
   const drifted = plan === undefined || plan.bound.steps.length + refusalsIn(plan.findings).length > 0;
   const anchor = anchorIn(roster);
   return {
-    nodes: members.map((member) => {
-      const { name, id, role, state, offering, external } = member;
-      return {
-        name,
-        id,
-        role,
-        state,
-        offering: offering.name,
-        pool: member.poolName ?? role,
-        external,
-        anchor: member === anchor,
-      };
-    }),
+    nodes: members.map((member) => ({ ...describeNode(member), anchor: member === anchor })),
     readyNodes: members.filter(({ state, node }) => state === "Running" && node?.ready).length,
     recordedOffering: recordedOffering(recorded, own?.role ?? "worker")?.name ?? "",
     status: degraded ? "degraded" : drifted ? "drifted" : plan.bound.pausedAt ? "paused" : "converged",

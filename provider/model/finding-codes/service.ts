@@ -9,6 +9,8 @@ export const SERVICE_CODES = [
   "earlier-job-running",
   "externally-managed",
   "fixed-argument",
+  "import-drifted",
+  "import-unlabelled",
   "insecure-connection",
   "invalid-argument",
   "invalid-deadline",

@@ -44,7 +44,9 @@ export function named<Schema extends z.ZodType>(type: string, schema: Schema): S
   return schema;
 }
 
-function typeOf(schema: z.core.$ZodType): string {
+export const annotationOf = (schema: z.core.$ZodType): Annotation => annotations.get(schema) ?? {};
+
+export function typeOf(schema: z.core.$ZodType): string {
   const name = typeNames.get(schema);
   if (name !== undefined) return name;
   if (schema instanceof z.ZodOptional) return typeOf(schema.unwrap());
@@ -62,7 +64,7 @@ export function argumentsOf(schema: z.core.$ZodType, prefix = ""): Argument[] {
   if (schema instanceof z.ZodRecord) return argumentsOf(schema.valueType, `${prefix}*.`);
   if (!(schema instanceof z.ZodObject)) return [];
   return Object.entries<z.core.$ZodType>(schema.shape).flatMap(([key, inner]) => [
-    { ...annotations.get(inner), path: prefix + key, type: typeOf(inner), required: !(inner instanceof z.ZodOptional) },
+    { ...annotationOf(inner), path: prefix + key, type: typeOf(inner), required: !(inner instanceof z.ZodOptional) },
     ...argumentsOf(inner, `${prefix}${key}.`),
   ]);
 }

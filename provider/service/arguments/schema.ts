@@ -54,9 +54,14 @@ const ONE_SOURCE = "must have only one of profile, envPrefix and apiKey";
 /** The plugin's configuration, which stands in for what a resource leaves out. */
 export const providerSchema = object({ ...connectionShape, ...ownerShape }).refine(hasOneSource, ONE_SOURCE);
 
-const accessShape = {
+/** All that it takes to ask CloudStack, and nothing else. */
+export const cloudShape = {
   ...ownerShape,
   connection: object(connectionShape).refine(hasOneSource, ONE_SOURCE).optional(),
+};
+
+const accessShape = {
+  ...cloudShape,
   kubernetes: object({
     server: optional(url("https"), {
       unset: "the kubeconfig's",

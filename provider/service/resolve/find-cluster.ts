@@ -5,6 +5,8 @@ import type { Session } from "../access/session";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
+export const isExternallyManaged = ({ clustertype }: ClusterReply): boolean => clustertype === "ExternalManaged";
+
 /** The existing cluster that a property names. */
 export async function findCluster(
   { cloud }: Session,
@@ -22,7 +24,7 @@ export async function findCluster(
       ? "cluster that these keys can see outside a project, with the id or name"
       : "cluster in this project with the id or name";
   const record = await references.one(property, owner, candidates, { label: ({ id, name }) => `${id} (${name})` });
-  if (record?.clustertype !== "ExternalManaged") return record;
+  if (record === undefined || !isExternallyManaged(record)) return record;
   const message = `${record.name} is managed outside CloudStack, which can neither scale nor resize it.`;
   return references.refuse({ code: "externally-managed", property, message });
 }

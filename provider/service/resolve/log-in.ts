@@ -21,22 +21,32 @@ export async function logIn(
   references: References,
   scope?: Scope,
 ): Promise<{ session?: Session; login?: Login }> {
-  const { ssh, kubernetes, ...rest } = references.inputs;
+  const { ssh } = references.inputs;
   const login = await readLogin(context, known({ ssh })).catch(
     (error: unknown) => void references.findings.push(refusalFor(error, "unusable-ssh-key", "ssh")),
   );
-  const access = known(rest);
-  if (access === undefined) return {};
+  return { session: await openSession(context, references, scope), login };
+}
+
+/** For whoever needs no SSH key. Undefined when an access argument is unknown, or a finding says what is wrong. */
+export async function openSession(
+  context: Context,
+  references: References,
+  scope?: Scope,
+): Promise<Session | undefined> {
+  const { kubernetes } = references.inputs;
+  const access = known({ ...references.inputs, ssh: undefined, kubernetes: undefined });
+  if (access === undefined) return undefined;
   try {
     const session = Session.forPlanning(context, { ...access, ...known({ kubernetes }) });
     const fault = await serverFault(session);
-    if (fault) return references.refuse({ ...fault, property: "connection" }) ?? {};
+    if (fault) return references.refuse({ ...fault, property: "connection" });
     references.findings.push(...session.warnings());
     const owner = scope ?? (await references.scope(session.cloud));
-    return { session: owner && session.within(owner), login };
+    return owner && session.within(owner);
   } catch (error) {
     references.findings.push(refusalFor(error, "no-access", "connection"));
-    return {};
+    return undefined;
   }
 }
 

@@ -5,10 +5,11 @@ import type { Named, Offering, Version } from "../../model/snapshot";
 import { toVm } from "../../observe/roster";
 import { offeringFault } from "../../plan/checks/offerings";
 import { type Properties, textAt } from "../arguments/inputs";
+import { name as nameSchema } from "../arguments/types";
 
 const MOST_LISTED = 40;
 
-function listValues(values: readonly string[]): string {
+export function listValues(values: readonly string[]): string {
   const sorted = [...new Set(values)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   const more = sorted.length > MOST_LISTED ? `, and ${sorted.length - MOST_LISTED} more` : "";
   return sorted.length === 0
@@ -28,6 +29,12 @@ export function matching<T extends Named>(
     (candidate: T) => candidate.name.toLowerCase() === lower,
   ];
   return tiers.map((tier) => candidates.filter(tier)).find((found) => found.length > 0) ?? [];
+}
+
+/** How a program best refers to a thing: by its name, if that is a valid argument and means nothing else. */
+export function nameOrId({ id, name }: Named, candidates: readonly Named[]): string {
+  const found = nameSchema.safeParse(name).success ? matching(name, candidates) : [];
+  return found.length > 0 && found.every((one) => one.id === id) ? name : id;
 }
 
 /** Turns the names in a resource's inputs into things, and collects what is wrong with them. */

@@ -1,0 +1,73 @@
+import { unlessRefused } from "../../cloudstack/cloud";
+import type { ClusterReply } from "../../cloudstack/replies";
+import { CksError } from "../../model/errors";
+import { describeFinding, refusalsIn } from "../../model/findings";
+import type { Session } from "../access/session";
+import { parseInputs, type Properties } from "../arguments/inputs";
+import { accessSchema } from "../arguments/schema";
+import type { Context } from "../context";
+import { findCluster } from "../resolve/find-cluster";
+import { OWNER_ARGUMENTS } from "../resolve/fixed";
+import { openSession } from "../resolve/log-in";
+import { listValues, matching, nameOrId, References } from "../resolve/references";
+
+export interface Found {
+  session: Session;
+  record: ClusterReply;
+  /** The arguments with which a resource finds the cluster. */
+  owner: Properties;
+}
+
+/** A cluster by its id or name. Where `access` names no owner, it may be in any project that the keys can see. */
+export async function findAnywhere(context: Context, cluster: string, access: Properties): Promise<Found> {
+  if (cluster === "") throw new CksError("CKS_NOT_FOUND", "No cluster was named.", "Give a cluster's id or name.");
+  const references = new References({ ...access, cluster }, parseInputs(accessSchema, access).findings);
+  const session = await openSession(context, references);
+  if (session === undefined) throw failure(references);
+  const given = OWNER_ARGUMENTS.filter((key) => access[key] !== undefined);
+  const record = await findCluster(session, references, "cluster");
+  // An administrator finds a project's cluster by its id alone.
+  if (record && (given.length > 0 || record.projectid === undefined))
+    return {
+      session: session.ownedAs(record),
+      record,
+      owner: Object.fromEntries(given.map((key) => [key, access[key]])),
+    };
+  if (record) return inProject(session, record);
+  if (given.length > 0 || references.findings.at(-1)?.code !== "not-found") throw failure(references);
+  return searchProjects(context, session, cluster, access);
+}
+
+async function searchProjects(context: Context, session: Session, cluster: string, access: Properties): Promise<Found> {
+  const all: ClusterReply[] = [];
+  for (const { id } of (await unlessRefused(session.cloud.projects())) ?? [])
+    all.push(...((await unlessRefused(session.within({ projectid: id }).cloud.clusters())) ?? []));
+  const label = ({ id, name, project }: ClusterReply): string => `${id} (${name}${project ? ` in ${project}` : ""})`;
+  const [record, ...others] = matching(cluster, all);
+  if (record === undefined)
+    throw new CksError(
+      "CKS_NOT_FOUND",
+      `These keys can see no cluster with the id or name "${cluster}", in a project or outside.`,
+      listValues([...(await session.cloud.clusters()), ...all].map(label)),
+    );
+  if (others.length > 0)
+    throw new CksError(
+      "CKS_NOT_FOUND",
+      `Several clusters have the name "${cluster}".`,
+      `Give the id of one. ${listValues([record, ...others].map(label))}`,
+    );
+  const { owner } = await inProject(session, record);
+  return findAnywhere(context, record.id, { ...access, ...owner });
+}
+
+async function inProject(session: Session, record: ClusterReply): Promise<Found> {
+  const { projectid = "", project = projectid } = record;
+  const owner = { project: nameOrId({ id: projectid, name: project }, await session.cloud.projects()) };
+  return { session: session.within({ projectid }), record, owner };
+}
+
+function failure({ findings }: References): CksError {
+  const refusals = refusalsIn(findings);
+  const missing = refusals.every(({ code }) => code === "not-found" || code === "ambiguous-name");
+  return new CksError(missing ? "CKS_NOT_FOUND" : "CKS_REFUSED", ...refusals.map(describeFinding));
+}
