@@ -5,7 +5,7 @@ import { measureAgainstKubectl } from "./kubectl";
 import { measureMoves } from "./moves";
 import { measurePlacement } from "./placement";
 import { measurePlanner } from "./planner";
-import { measurePools, measurePreviews } from "./previews";
+import { measurePlugin, measurePools, measurePreviews } from "./previews";
 import { measureRolls, measureSurge } from "./rolls";
 
 type Figures = Record<string, number>;
@@ -20,6 +20,7 @@ const USUAL: Parts = {
   moves: measureMoves,
   previews: measurePreviews,
   pools: measurePools,
+  plugin: measurePlugin,
 };
 const PARTS: Parts = { ...USUAL, kubectl: measureAgainstKubectl, placement: ({ seeds }) => measurePlacement(seeds) };
 
@@ -34,6 +35,7 @@ const AT_MOST: Figures = {
   previewRatio10: 1.3,
   previewRatio500: 1.8,
   previewMemoryRatio500: 2.5,
+  pluginPreviewRatio: 1,
   previewCalls10: 15,
   previewCalls500: 18,
   planGrowth: 15,

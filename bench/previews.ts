@@ -3,6 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { servedSandbox, type ServedSandbox } from "../sandbox";
 import { planLines, program } from "../test/support/end-to-end";
+import { pluginProgram } from "../test/support/plugin-program";
 import { PulumiProject } from "../test/support/pulumi";
 import { median } from "./median";
 
@@ -13,13 +14,18 @@ const idle = (value: number): string =>
   `const pulumi = require("@pulumi/pulumi");
    new pulumi.dynamic.Resource({ create: async (inputs) => ({ id: "idle", outs: inputs }) }, "idle", { value: ${value} });`;
 
-const pool = (id: string, offering: string): string =>
-  program(`
+const pool = (id: string, offering: string, throughPlugin = false): string =>
+  (throughPlugin ? pluginProgram : program)(`
     const cluster = new cks.Cluster("prod", { adopt: "${id}", zone: "zone-1", kubernetesVersion: "1.33.1", controlPlane: { offering: "cks-2x4" } });
-    new cks.NodePool("workers", { cluster, offering: "${offering}" });`);
+    new cks.NodePool("workers", { cluster: ${throughPlugin ? "cluster.id" : "cluster"}, offering: "${offering}" });`);
 
-async function deployed(before: string, after: string, env = {}): Promise<PulumiProject> {
-  const project = await PulumiProject.create({ program: before, language: "commonjs", env });
+async function deployed(
+  before: string,
+  after: string,
+  env = {},
+  language: "commonjs" | "typescript" = "commonjs",
+): Promise<PulumiProject> {
+  const project = await PulumiProject.create({ program: before, language, env });
   await project.succeed(["up", "--yes", "--skip-preview"]);
   project.writeProgram(after);
   return project;
@@ -29,6 +35,24 @@ async function timed(project: PulumiProject): Promise<number> {
   const began = performance.now();
   await project.succeed(["preview"]);
   return performance.now() - began;
+}
+
+async function timeRatio(project: PulumiProject, baseline: PulumiProject): Promise<number> {
+  const [ours, theirs]: [number[], number[]] = [[], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    theirs.push(await timed(baseline));
+    ours.push(await timed(project));
+  }
+  return median(ours) / median(theirs);
+}
+
+async function seed(sandbox: ServedSandbox, workers: number, name?: string): Promise<string> {
+  const { id } = await sandbox.operator.seedCluster({ workers, ...(name && { name }) });
+  const requests = { cpu: "50m", memory: "64Mi" };
+  await sandbox.nodes
+    .cluster(id)
+    .addDeployment({ name: "web", replicas: 10 * workers, requests, budget: { maxUnavailable: "10%" } });
+  return id;
 }
 
 async function peakMemory(project: PulumiProject): Promise<number> {
@@ -84,23 +108,14 @@ async function measureAt(
   const sandbox = await servedSandbox({ kubernetes: "memory" });
   let project: PulumiProject | undefined;
   try {
-    const { id } = await sandbox.operator.seedCluster({ workers });
-    const requests = { cpu: "50m", memory: "64Mi" };
-    await sandbox.nodes
-      .cluster(id)
-      .addDeployment({ name: "web", replicas: 10 * workers, requests, budget: { maxUnavailable: "10%" } });
+    const id = await seed(sandbox, workers);
     project = await deployed(pool(id, "cks-2x4"), pool(id, "cks-4x8"), sandbox.env);
 
     const calls = await countCalls(sandbox, project, workers);
 
-    const [ours, theirs]: [number[], number[]] = [[], []];
-    for (let round = 0; round < ROUNDS; round++) {
-      theirs.push(await timed(baseline));
-      ours.push(await timed(project));
-    }
     return {
       calls,
-      ratio: median(ours) / median(theirs),
+      ratio: await timeRatio(project, baseline),
       memoryRatio: (await peakMemory(project)) / (await peakMemory(baseline)),
     };
   } finally {
@@ -122,5 +137,25 @@ export async function measurePreviews(): Promise<Record<string, number>> {
     };
   } finally {
     await baseline.close();
+  }
+}
+
+/** The same TypeScript program through each front end, on a cluster of its own. */
+export async function measurePlugin(): Promise<Record<string, number>> {
+  const sandbox = await servedSandbox({ kubernetes: "memory" });
+  const projects: PulumiProject[] = [];
+  const prepare = async (throughPlugin: boolean): Promise<PulumiProject> => {
+    const id = await seed(sandbox, 10, throughPlugin ? "plugin" : "dynamic");
+    const [before, after] = [pool(id, "cks-2x4", throughPlugin), pool(id, "cks-4x8", throughPlugin)];
+    const project = await deployed(before, after, sandbox.env, "typescript");
+    projects.push(project);
+    await countCalls(sandbox, project, 10);
+    return project;
+  };
+  try {
+    return { pluginPreviewRatio: await timeRatio(await prepare(true), await prepare(false)) };
+  } finally {
+    for (const project of projects) await project.close();
+    await sandbox.close();
   }
 }

@@ -7,6 +7,7 @@ import type { ServedSandboxOptions } from "../../sandbox";
 import { briskDurations } from "../../sandbox/durations";
 import { E2E_TIMEOUT, program, Rig } from "../support/end-to-end";
 import { assertInvariants, assertOnlyReads } from "../support/invariants";
+import { pluginProgram } from "../support/plugin-program";
 import { buildFirstRelease, FIRST_RELEASE, install, run, TODAY, TSC } from "./first-release";
 
 const UP = ["up", "--yes", "--skip-preview"];
@@ -125,6 +126,27 @@ describe("today's package, after the first release's", function () {
         assert.deepEqual(rig.sandbox.operator.clusters(), []);
       });
     });
+
+  describe("through the plugin", () => {
+    const text = PROGRAMS["a Cluster and a NodePool"];
+    const { rig, create, upgrade } = story(text);
+
+    it("takes the stack over and gives it back with no changing call, and can still destroy the cluster", async () => {
+      await create();
+      const { id, kubeconfig } = await rig.project.outputs();
+      upgrade();
+      const ported = pluginProgram(text.replace(program(""). trim(), "").replace("{ cluster, ", "{ cluster: cluster.id, "));
+      for (const version of [ported, text]) {
+        rig.project.writeProgram(version);
+        assert.doesNotMatch(await rig.readOnly(...UP), /replac/);
+        await rig.readOnly("preview", "--expect-no-changes");
+        const now = await rig.project.outputs();
+        assert.deepEqual([now.id, now.kubeconfig], [id, kubeconfig]);
+      }
+      await rig.project.succeed(["destroy", "--yes", "--skip-preview"]);
+      assert.deepEqual(rig.sandbox.operator.clusters(), []);
+    });
+  });
 
   describe("with a paused canary", () => {
     const { rig, create, upgrade, configure, converge, offerings } = story(PROGRAMS["a Cluster with its workers"]);

@@ -11,7 +11,7 @@ import { planChange } from "../../plan/planner";
 import type { Session } from "../access/session";
 import type { Context } from "../context";
 import { describe, type Description } from "../describe";
-import { recordHolding } from "../ownership/holdings";
+import { mayTakeOver, recordHolding } from "../ownership/holdings";
 import { declaredTwice } from "../ownership/managers";
 import { standingOf } from "../ownership/standing";
 import { resolve } from "../resolve";
@@ -162,7 +162,8 @@ async function converge(
     plan = bound;
   } else if (record && (inState || !cluster)) {
     const changing = plan.steps.length > 0;
-    const options = { always: changing, lockFor: changing ? timeouts : undefined };
+    const always = changing || mayTakeOver(session.context, clusterId);
+    const options = { always, lockFor: changing ? timeouts : undefined };
     // Out of turn, this would take the lock from a resource of the same stack that is at work.
     await session.context.workspace.inTurn(clusterId, () =>
       recordHolding(session, record, { ...holding, claim: stored.claim }, options),

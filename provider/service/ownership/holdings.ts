@@ -99,6 +99,8 @@ export async function checkUndeclaredPools(
   taken: readonly (string | undefined)[],
 ): Promise<Finding[]> {
   const others = members.filter((one) => one.poolName && !taken.includes(one.poolName) && !poolOf(spec, poolIdOf(one)));
+  // In a hand-over, the resource that takes a pool up may not have been planned yet.
+  if (mayTakeOver(session.context, record.id)) return [];
   if (others.length === 0 || !(spec.ownsCluster || poolOf(spec, BASE_POOL))) return [];
   const ownership = await readHoldings(session, record.id);
   const { holder } = session.context;

@@ -15,7 +15,7 @@ export function declaredTwice({ session, spec }: Target, cluster: Named): Findin
       ...(first.retiring
         ? {
             message: `"${first.resource}" would remove the ${nodes}, since it was planned before "${holder.resource}" took them up.`,
-            fix: `To keep them, give "${holder.resource}" the cluster's id as text, and let "${first.resource}" depend on it for one run.`,
+            fix: `To move the pool and keep them, run once with CKS_TAKE_OVER=${cluster.id}.`,
           }
         : {
             message: `"${first.resource}" and "${holder.resource}" both manage the ${nodes}.`,
