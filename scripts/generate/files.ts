@@ -3,12 +3,16 @@ import fs from "node:fs";
 import path from "node:path";
 import { format, resolveConfig } from "prettier";
 import { z } from "zod";
+import { FUNCTIONS } from "../../provider/pulumi/plugin/functions";
+import { DIFFERENCES } from "../../provider/pulumi/plugin/schema/differences";
 import { type Argument, argumentsOf, SINCE } from "../../provider/service/arguments/annotations";
 import { POOL_PROPERTIES, poolShape } from "../../provider/service/arguments/pools";
 import {
   accessSchema,
   CLUSTER_ARGUMENTS,
+  cloudShape,
   nodePoolSchema,
+  providerSchema,
   SECRET_ARGUMENTS,
 } from "../../provider/service/arguments/schema";
 
@@ -38,10 +42,31 @@ function table(all: readonly Argument[]): string {
   );
 }
 
+function resultTable(all: readonly Argument[]): string {
+  const rows = all.map(
+    ({ path, type, required, text }) =>
+      `| \`${path.replaceAll(".*", "[]")}\` | ${type} | ${text}${required ? "" : ". May be absent"} |`,
+  );
+  return ["| Result | Type | Meaning |", "| - | - | - |", ...rows].join("\n");
+}
+
+const apartFrom = (all: Argument[], others: Argument[]): Argument[] =>
+  all.filter(({ path }) => !others.some((other) => other.path === path));
+
+function functions(): string {
+  const shared = argumentsOf(z.object(cloudShape));
+  return Object.entries(FUNCTIONS)
+    .flatMap(([name, { text, args, result }]) => [
+      `### ${name}`,
+      `${text}.`,
+      table(apartFrom(argumentsOf(args), shared)),
+      resultTable(argumentsOf(result)),
+    ])
+    .join("\n\n");
+}
+
 function tables(): Record<string, Argument[]> {
   const [access, pool] = [argumentsOf(accessSchema), argumentsOf(z.object(poolShape))];
-  const apartFrom = (all: Argument[], others: Argument[]): Argument[] =>
-    all.filter(({ path }) => !others.some((other) => other.path === path));
   const inPools = CLUSTER_ARGUMENTS.filter((one) =>
     [...Object.values(POOL_PROPERTIES), "pools"].some((name) => isUnder(one, name)),
   );
@@ -54,14 +79,20 @@ function tables(): Record<string, Argument[]> {
     rollout: apartFrom(rollout, evacuation),
     evacuation,
     access,
+    "plugin-arguments": [
+      ...argumentsOf(z.object(DIFFERENCES.NodePool)),
+      ...argumentsOf(z.object(DIFFERENCES.Rollout), "rollout."),
+    ],
+    provider: argumentsOf(providerSchema),
   };
 }
 
 function reference(page: string): string {
-  return Object.entries(tables()).reduce((text, [name, all]) => {
+  const parts = Object.entries(tables()).map(([name, all]) => [name, table(all)]);
+  return [...parts, ["functions", functions()]].reduce((text, [name, part]) => {
     const place = new RegExp(`(<!-- generated: ${name} -->)[^]*?(<!-- end -->)`);
     if (!place.test(text)) throw new Error(`The reference has no place for the table "${name}".`);
-    return text.replace(place, (_all, open: string, close: string) => [open, table(all), close].join("\n\n"));
+    return text.replace(place, (_all, open: string, close: string) => [open, part, close].join("\n\n"));
   }, page);
 }
 
