@@ -1,11 +1,7 @@
-import { createRequire } from "node:module";
 import type * as k8s from "@kubernetes/client-node/dist/gen/index.js" with { "resolution-mode": "import" };
 
 export type { k8s };
 export type Library = typeof k8s;
-
-// The generated clients alone. The package's entry also loads OIDC, WebSockets and more, which we never use.
-const CLIENTS = "@kubernetes/client-node/dist/gen/index.js";
 
 let loading: Promise<Library> | undefined;
 
@@ -14,9 +10,12 @@ export function loadLibrary(): Promise<Library> {
   return (loading ??= load());
 }
 
+// The generated clients alone. The package's entry also loads OIDC, WebSockets and more, which we never use.
 // `require` is much the faster over its hundreds of files, on the Node versions that allow it for an ES module.
+// The path is written out each time, so that the plugin's bundler can follow it.
 async function load(): Promise<Library> {
   return process.features.require_module
-    ? (createRequire(__filename)(CLIENTS) as Library)
-    : ((await import(CLIENTS)) as Library);
+    ? // eslint-disable-next-line @typescript-eslint/no-require-imports
+      (require("@kubernetes/client-node/dist/gen/index.js") as Library)
+    : await import("@kubernetes/client-node/dist/gen/index.js");
 }
