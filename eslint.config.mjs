@@ -49,7 +49,7 @@ const layers = LAYERS.flatMap((row, at) =>
 );
 
 export default defineConfig(
-  { ignores: ["dist", ".tools"] },
+  { ignores: ["dist", ".tools", "release", "examples/*/sdks", "examples/*/venv"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
