@@ -1,4 +1,4 @@
-// Stands in for pulumi-language-nodejs: a gRPC server that runs the program when the engine asks.
+// Stands in for pulumi-language-nodejs: a gRPC server that runs the program, or a plugin's folder, when the engine asks.
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const { createRequire } = require("node:module");
@@ -8,7 +8,8 @@ const { resolveInProgramSdk } = require("./program-sdk.cjs");
 const sdk = createRequire(require.resolve("@pulumi/pulumi"));
 const grpc = sdk("@grpc/grpc-js");
 const { LanguageRuntimeService } = sdk("./proto/language_grpc_pb");
-const { GetRequiredPluginsResponse, RunResponse } = sdk("./proto/language_pb");
+const { GetRequiredPluginsResponse, InstallDependenciesResponse, RunPluginResponse, RunResponse } =
+  sdk("./proto/language_pb");
 const { PluginInfo } = sdk("./proto/plugin_pb");
 
 const ERROR_ALREADY_SHOWN = 32;
@@ -66,10 +67,43 @@ async function runProgram(request) {
   throw new Error(signal ? `Program was ended by ${signal}` : `Program exited with non-zero exit code: ${code}`);
 }
 
+/** Streams a process's output as the replies to a call, and gives its exit code. */
+async function relay(call, Reply, [program, ...args], options) {
+  const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
+  call.on("cancelled", () => child.kill("SIGKILL"));
+  child.stdout.on("data", (bytes) => call.write(new Reply().setStdout(bytes)));
+  child.stderr.on("data", (bytes) => call.write(new Reply().setStderr(bytes)));
+  const [code] = await once(child, "close");
+  return code ?? 1;
+}
+
+async function installDependencies(call) {
+  const cwd = call.request.getInfo().getProgramDirectory();
+  const code = await relay(call, InstallDependenciesResponse, ["npm", "install"], { cwd });
+  if (code !== 0) throw new Error(`npm install exited with ${code}`);
+}
+
+async function runPlugin(call) {
+  const { request } = call;
+  const folder = request.getInfo().getProgramDirectory();
+  const command = [process.execPath, resolveInProgramSdk(folder, "cmd/run-plugin"), folder, ...request.getArgsList()];
+  const variables = request.getEnvList().map((entry) => entry.split(/=(.*)/s, 2));
+  const options = { cwd: request.getPwd(), env: { ...process.env, ...Object.fromEntries(variables) } };
+  call.write(new RunPluginResponse().setExitcode(await relay(call, RunPluginResponse, command, options)));
+}
+
+const streaming = (method) => (call) =>
+  method(call).then(
+    () => call.end(),
+    (error) => call.emit("error", error),
+  );
+
 const server = new grpc.Server({ "grpc.max_receive_message_length": -1 });
 server.addService(LanguageRuntimeService, {
   getPluginInfo: (_call, reply) => reply(null, new PluginInfo()),
   getRequiredPlugins: (_call, reply) => reply(null, new GetRequiredPluginsResponse()),
+  installDependencies: streaming(installDependencies),
+  runPlugin: streaming(runPlugin),
   run: (call, reply) =>
     runProgram(call.request)
       .catch((error) => new RunResponse().setError(error.message))
