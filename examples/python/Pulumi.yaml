@@ -1,0 +1,6 @@
+name: python
+description: A cluster and its workers, from Python
+runtime:
+  name: python
+  options:
+    virtualenv: venv
