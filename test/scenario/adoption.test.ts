@@ -1,10 +1,19 @@
 import assert from "node:assert/strict";
 import { UNKNOWN } from "../../provider/service/arguments/inputs";
-import { cluster, type Declaration, nodePool, QUICK, Stack, succeeded, World } from "../support/scenario";
+import {
+  cluster,
+  type Declaration,
+  describeThroughBoth,
+  nodePool,
+  QUICK,
+  Stack,
+  succeeded,
+  World,
+} from "../support/scenario";
 
 const workers = { offering: "cks-2x4", size: 3 };
 
-describe("adoption", () => {
+describeThroughBoth("adoption", () => {
   let world: World;
   beforeEach(async () => (world = await World.withCluster(QUICK)));
   const adopting = (args = {}, name?: string) => cluster({ adopt: world.id, workers, ...args }, name);
@@ -117,7 +126,7 @@ describe("adoption", () => {
   });
 });
 
-describe("ownership", () => {
+describeThroughBoth("ownership", (frontEnd) => {
   let world: World, staging: Stack;
   const declare = (args = {}, name?: string) => cluster({ name: "shop", deletionProtection: false, ...args }, name);
   const assertKept = () => assert.deepEqual([world.operator.clusters().length, world.cluster.state], [1, "Running"]);
@@ -129,7 +138,7 @@ describe("ownership", () => {
   /** What Pulumi does with an alias. */
   function alias(from: string, to: Declaration[]) {
     [from, `${from}-kubeconfig`].forEach((name, at) => {
-      world.stack.state.set(to[at].name, world.stack.state.get(name));
+      if (world.stack.state.has(name)) world.stack.state.set(to[at].name, world.stack.state.get(name));
       world.stack.state.delete(name);
     });
   }
@@ -171,8 +180,10 @@ describe("ownership", () => {
     assert.match(error, /^CKS_DELETION_PROTECTED.*\nIf you renamed "prod" to "main", leave the protection on/);
   });
 
-  it("says nothing of aliases when a second Cluster is added, even ahead of the first", async () => {
-    const { text } = succeeded(await world.stack.preview([...cluster({}, "second"), ...declare()]));
+  it("says nothing of aliases when a second Cluster is added", async () => {
+    const both = [declare(), cluster({}, "second")];
+    // Only the dynamic provider knows of the resources further down.
+    const { text } = succeeded(await world.stack.preview((frontEnd === "dynamic" ? both.reverse() : both).flat()));
     assert.doesNotMatch(text, /warning/);
   });
 

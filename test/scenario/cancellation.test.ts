@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { realisticDurations } from "../../sandbox/durations";
-import { cluster, type Declaration, QUICK, Stack, World } from "../support/scenario";
+import { cluster, type Declaration, describeThroughBoth, QUICK, Stack, World } from "../support/scenario";
 import {
   assertWithin,
   duringLongDrain,
@@ -18,7 +18,7 @@ const big = { offering: "cks-4x8" };
 const sent = (world: World, command: string) => () => world.calls(0, command).length > 0;
 const states = (world: World) => [...new Set(world.cluster.members.map(({ state }) => state))];
 
-describe("Ctrl-C while nodes are off", () => {
+describeThroughBoth("Ctrl-C while nodes are off", () => {
   const offline = { ...big, rollout: { method: "offline" } };
 
   for (const command of [

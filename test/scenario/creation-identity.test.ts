@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { cluster, nodePool, QUICK, succeeded, World } from "../support/scenario";
+import { cluster, describeThroughBoth, nodePool, QUICK, succeeded, World } from "../support/scenario";
 
 const CREATE = "createKubernetesCluster";
 const workers = { offering: "cks-2x4", size: 1 };
 
-describe("telling our cluster from others, in a creation", () => {
+describeThroughBoth("telling our cluster from others, in a creation", (frontEnd) => {
   let world: World;
   beforeEach(() => (world = new World({ ...QUICK, release: "4.23" })));
   const states = () => world.operator.clusters().map(({ state }) => state);
@@ -72,7 +72,7 @@ describe("telling our cluster from others, in a creation", () => {
         it(`after ${mishap}, takes ${order.replaceAll(" ", ", ")}`, async () => {
           arrange(world.operator.faults);
           assert.ok(!(await world.stack.up(program)).ok);
-          assert.equal(world.stack.outputs("prod").__provider, "stub");
+          assert.equal(world.stack.outputs("prod").__provider, frontEnd === "dynamic" ? "stub" : undefined);
           let failed = mishap !== "a timeout";
           for (const command of order.split(" ")) {
             if (command === "refresh") succeeded(await world.stack.refresh());
@@ -145,7 +145,7 @@ describe("telling our cluster from others, in a creation", () => {
         succeeded(await world.stack.up(program(false), replace));
       }
       assert.deepEqual([deleted(), states(), world.cluster.size], [olds, ["Running"], 2]);
-      assert.equal(world.stack.outputs("prod-kubeconfig").clusterId, world.id);
+      assert.ok(world.stack.kubeconfig().includes(new URL(world.cluster.endpoint).host));
       await world.assertSettled(program(false));
     });
 
@@ -169,10 +169,12 @@ describe("telling our cluster from others, in a creation", () => {
       assert.deepEqual([deleted(), states(), world.calls(0, CREATE).length], [[old], ["Running"], 2]);
     });
 
-    it("deletes nothing when Pulumi never got as far as the old cluster's kubeconfig", async () => {
-      succeeded(await world.stack.up(program(false).slice(0, 1)));
-      assert.match(succeeded(await world.stack.up(program(false), replace)).text, /was not deleted/);
-      assert.deepEqual([deleted(), states()], [[], ["Running"]]);
-    });
+    // The plugin has no child.
+    if (frontEnd === "dynamic")
+      it("deletes nothing when Pulumi never got as far as the old cluster's kubeconfig", async () => {
+        succeeded(await world.stack.up(program(false).slice(0, 1)));
+        assert.match(succeeded(await world.stack.up(program(false), replace)).text, /was not deleted/);
+        assert.deepEqual([deleted(), states()], [[], ["Running"]]);
+      });
   });
 });

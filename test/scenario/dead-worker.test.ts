@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cluster, QUICK, World } from "../support/scenario";
+import { cluster, describeThroughBoth, QUICK, World } from "../support/scenario";
 import { killedAfter, workerIds } from "../support/scenario/mishaps";
 import { succeeded } from "../support/scenario/world";
 
@@ -33,7 +33,7 @@ function assertGone(world: World, dead: { id: string }[], size: number): void {
   for (const { id } of dead) assert.ok(!workerIds(world).includes(id));
 }
 
-describe("a worker that will not start", () => {
+describeThroughBoth("a worker that will not start", () => {
   it("is replaced by the edit that the first failure gives", async () => {
     const { world, declare, dead, named } = await withDead([1]);
     const error = await world.failure(declare(workers()));

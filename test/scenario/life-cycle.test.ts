@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { NoAnswer } from "../../provider/model/errors";
-import { cluster, nodePool, QUICK, succeeded, World } from "../support/scenario";
+import { cluster, describeThroughBoth, nodePool, QUICK, succeeded, World } from "../support/scenario";
+import { isSecret } from "../support/scenario/front-ends";
 
 const OUTAGE = { allowOutage: true };
 const actions = ({ steps }) => steps.map(({ action }) => action);
 
-describe("a cluster's life cycle", () => {
+describeThroughBoth("a cluster's life cycle", () => {
   let world: World;
   const program = (args = {}) => cluster({ workers: { offering: "cks-2x4", size: 2 }, ...args });
   beforeEach(async () => {
@@ -123,7 +124,8 @@ describe("a cluster's life cycle", () => {
     const { changes, text } = await world.converge(program({ workers: { offering: "cks-2x4", size: 3 } }));
     assert.deepEqual([changes, world.stack.kubeconfig()], [["prod"], kubeconfig]);
     const key = /client-key-data: (\S+)/.exec(kubeconfig)[1];
-    assert.ok(!(text + JSON.stringify(world.stack.state.get("prod"))).includes(key));
+    const inClear = JSON.stringify(world.stack.state.get("prod"), (_key, value) => (isSecret(value) ? "" : value));
+    assert.ok(!(text + inClear).includes(key));
   });
 
   describe("a rollout that fails half way", () => {

@@ -3,9 +3,9 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { UNKNOWN } from "../../provider/service/arguments/inputs";
-import { cluster, nodePool, QUICK, succeeded, World } from "../support/scenario";
+import { cluster, describeThroughBoth, nodePool, QUICK, succeeded, World } from "../support/scenario";
 
-describe("the review gate", () => {
+describeThroughBoth("the review gate", () => {
   let world: World, folder: string, gated;
   const review = (program) => world.stack.preview(program, { env: { CKS_PLAN_DIR: folder } });
   const file = (extension: string) =>

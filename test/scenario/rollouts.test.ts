@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { QUICK, World } from "../support/scenario";
+import { describeThroughBoth, QUICK, World } from "../support/scenario";
 import { mostCordoned } from "../support/scenario/mishaps";
 
 const onTarget = (world: World) => world.cluster.workers.filter(({ offering }) => offering === "cks-4x8").length;
 const status = (world: World) => world.stack.outputs("workers").status;
 
-describe("controlled rollouts", () => {
+describeThroughBoth("controlled rollouts", () => {
   const roll = (world: World, rollout, args = {}) => world.pool({ offering: "cks-4x8", rollout, ...args });
 
   it("pauses after the canary, shows no change there, and goes on batch by batch", async () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { encodeMark, stackOf } from "../../provider/model/marks";
-import { cluster, nodePool, QUICK, Stack, succeeded, World } from "../support/scenario";
+import { cluster, describeThroughBoth, nodePool, QUICK, Stack, succeeded, World } from "../support/scenario";
 
 const big = { offering: "cks-4x8" };
 const killedAfter = (command: string, times = 1) => ({
@@ -129,7 +129,7 @@ describe("the same project and stack name on two backends", () => {
   });
 });
 
-describe("two stacks that declare one pool", () => {
+describeThroughBoth("two stacks that declare one pool", () => {
   let world: World, staging: Stack;
   beforeEach(async () => {
     world = await World.withCluster(QUICK);

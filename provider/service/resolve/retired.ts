@@ -33,7 +33,7 @@ export function takenIn(record: Named, context: Context, taken: readonly TakenPo
  */
 export async function retiredPools(
   session: Session,
-  { args, dropped = {}, takenPools }: Declaration,
+  { args, dropped = {}, takenPools, imported }: Declaration,
   { record, ownership }: { record?: ClusterReply; ownership?: Ownership },
   offerings: { all: readonly Offering[]; any: Offering },
 ): Promise<Pool[]> {
@@ -44,7 +44,9 @@ export async function retiredPools(
   const held = ownership.holdings.flatMap(({ pools }) => pools.flatMap((id) => nameOfPool(id) ?? []));
   const names = [...new Set([...Object.keys(dropped), ...held])].filter((name) => {
     const holding = holderOfPool(ownership, poolIdFor(BASE_POOL, name));
-    const ours = holding ? isOwnStack(holding, holder) && holding.claim !== undefined : Object.hasOwn(dropped, name);
+    // An import lists every pool, and whoever takes one out of its code means to leave that pool alone.
+    const declared = !imported && Object.hasOwn(dropped, name);
+    const ours = holding ? isOwnStack(holding, holder) && holding.claim !== undefined : declared;
     return ours && !Object.hasOwn(valueAt(args, "pools") ?? {}, name) && !taken.includes(name);
   });
   if (names.length === 0) return [];

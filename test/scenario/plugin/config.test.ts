@@ -34,7 +34,10 @@ describeThrough("plugin", "the provider's configuration", () => {
   it("sends its keys to no other server that a resource names", async () => {
     const world = await World.withCluster(QUICK);
     const program = world.pool({ connection: { apiUrl: "https://other.example.com/client/api" } });
-    assert.match(await world.refusal(program, { env: NO_VARIABLES, config: keysOf(world) }), /No CloudStack credentials/);
+    assert.match(
+      await world.refusal(program, { env: NO_VARIABLES, config: keysOf(world) }),
+      /No CloudStack credentials/,
+    );
   });
 
   it("names a setting that is wrong as the user wrote it, and hides one that is secret", async () => {
@@ -51,7 +54,10 @@ describeThrough("plugin", "the provider's configuration", () => {
     const world = await World.withCluster(QUICK);
     await world.converge(world.pool({}));
     const [since, program] = [world.now, world.pool({ offering: BIG })];
-    assert.match(succeeded(await world.stack.preview(program, { config: { profile: UNKNOWN } })).text, /No plan can be shown/);
+    assert.match(
+      succeeded(await world.stack.preview(program, { config: { profile: UNKNOWN } })).text,
+      /No plan can be shown/,
+    );
     assert.match((await world.stack.up(program)).error, /\[plan-unseen\]/);
     assertOnlyReads(world.sandbox.history, since);
     await world.converge(program);
@@ -64,7 +70,10 @@ describeThrough("plugin", "two providers in one stack", () => {
     { ...world.pool({ offering, name: "more", size: 2 }, "more")[0], provider },
   ];
 
-  for (const [what, provider] of [["two providers", "second"], ["one provider", "default"]])
+  for (const [what, provider] of [
+    ["two providers", "second"],
+    ["one provider", "default"],
+  ])
     it(`never take a lock that is in use, with two pools of ${what}`, async () => {
       const world = await World.withCluster(QUICK, { workers: 2 });
       succeeded(await world.stack.up(pools(world, SMALL, provider)));

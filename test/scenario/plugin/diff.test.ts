@@ -6,7 +6,8 @@ import { isSecret, secret, unmarked } from "../../support/scenario/front-ends";
 import { BIG, HIGHMEM, layoutOf, pooled, SMALL } from "../../support/scenario/pools";
 
 describeThrough("plugin", "a preview", () => {
-  const paths = ({ details }) => details.map(({ path, kind, ofInputs }) => `${kind} ${path}${ofInputs ? "" : " (outputs)"}`);
+  const paths = ({ details }) =>
+    details.map(({ path, kind, ofInputs }) => `${kind} ${path}${ofInputs ? "" : " (outputs)"}`);
 
   it("draws each changed property and the steps, in an order that survives sorting", async () => {
     const world = await World.withCluster(QUICK, { workers: 9 });
@@ -42,7 +43,10 @@ describeThrough("plugin", "a preview", () => {
     const world = await World.withCluster(QUICK);
     const program = [...cluster({ adopt: world.id }), ...nodePool((ids) => ({ cluster: ids.prod, offering: BIG }))];
     const { steps } = succeeded(await world.stack.preview(program));
-    assert.deepEqual(steps.map(({ action }) => action), ["adopt", "resize", "resize", "resize"]);
+    assert.deepEqual(
+      steps.map(({ action }) => action),
+      ["adopt", "resize", "resize", "resize"],
+    );
   });
 
   it("plans a NodePool for the state that its Cluster declares", async () => {
@@ -63,7 +67,10 @@ describeThrough("plugin", "a preview", () => {
     const since = world.now;
     const unknown = world.pool({ offering: UNKNOWN });
     assert.equal(succeeded(await world.stack.preview(unknown)).drawn.workers.inputs.plan, UNKNOWN);
-    assert.match((await world.stack.up(world.pool({ offering: BIG }))).error, /^CKS_NOT_APPROVED: The preview could not show/);
+    assert.match(
+      (await world.stack.up(world.pool({ offering: BIG }))).error,
+      /^CKS_NOT_APPROVED: The preview could not show/,
+    );
     assertOnlyReads(world.sandbox.history, since);
     succeeded(await world.stack.preview(unknown));
     await world.converge(world.pool({ offering: BIG }));
@@ -71,7 +78,9 @@ describeThrough("plugin", "a preview", () => {
 
   it("takes an unknown number, as Go and YAML send it, and a null for an argument that is left out", async () => {
     const world = await World.withCluster(QUICK);
-    const { text } = succeeded(await world.stack.preview(world.pool({ size: "3eeb2bf0-c639-47a8-9e75-3b44932eb421", repair: null })));
+    const { text } = succeeded(
+      await world.stack.preview(world.pool({ size: "3eeb2bf0-c639-47a8-9e75-3b44932eb421", repair: null })),
+    );
     assert.match(text, /unknown until these are known: size/);
   });
 });
@@ -86,7 +95,9 @@ describeThrough("plugin", "arguments", () => {
     const hidden = [inputs.ssh.privateKey, outputs.ssh.privateKey, inputs.offering, outputs.offering, outputs.nodes];
     assert.deepEqual([...hidden, outputs.ssh.user].map(isSecret), [true, true, true, true, true, false]);
     assert.ok(!text.includes(BIG));
-    const { plan } = (await world.stack.preview([{ ...world.pool({ offering: "cks-8x16" })[0], secrets: ["offering"] }])).drawn.workers.inputs;
+    const { plan } = (
+      await world.stack.preview([{ ...world.pool({ offering: "cks-8x16" })[0], secrets: ["offering"] }])
+    ).drawn.workers.inputs;
     assert.ok(isSecret(plan) && /cks-8x16/.test(unmarked(plan)["step 1"]));
   });
 
@@ -113,7 +124,10 @@ describeThrough("plugin", "arguments", () => {
 
   it("cannot give the workers of a new Cluster to a NodePool as well", async () => {
     const world = new World(QUICK);
-    const program = [...cluster({ workers: { offering: SMALL } }), ...nodePool((ids) => ({ cluster: ids.prod, offering: BIG }))];
+    const program = [
+      ...cluster({ workers: { offering: SMALL } }),
+      ...nodePool((ids) => ({ cluster: ids.prod, offering: BIG })),
+    ];
     assert.match((await world.stack.up(program)).error, /\[pool-declared-twice\]/);
     assert.deepEqual(layoutOf(world), [`base ${SMALL}`]);
   });

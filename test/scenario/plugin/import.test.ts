@@ -54,6 +54,17 @@ describeThrough("plugin", "an import", () => {
       assert.match(await world.refusal(programFor(args)), /\[cluster-handed-over\]/);
     });
 
+  it("leaves a pool alone that is taken out of the printed code", async () => {
+    const world = await World.withCluster(QUICK);
+    const other = new Stack(world, "other");
+    succeeded(await other.up(world.pool({ name: "highmem", ...HIGHMEM })));
+    succeeded(await other.destroy());
+    const { program } = await world.stack.import("cluster", "prod", world.id);
+    const { steps, text } = succeeded(await world.stack.up(edited(program, { pools: undefined })));
+    assert.deepEqual([steps, world.cluster.workers.length], [[], 5]);
+    assert.match(text, /\[pool-undeclared\]/);
+  });
+
   it("of a NodePool previews as no change after a node-by-node resize, also where another stack has the pool", async () => {
     const { world, up } = await pooled(QUICK);
     await up({ workers: { offering: BIG, size: 2 }, pools: { highmem: HIGHMEM } });

@@ -4,7 +4,7 @@ import { loadLibrary } from "../../../provider/kubernetes/library";
 import type { Step } from "../../../provider/model/steps";
 import { REFUSED } from "../../../provider/pulumi/reporter";
 import { UNKNOWN } from "../../../provider/service/arguments/inputs";
-import { chosen, copy, dynamic, type FrontEnd, type FrontEndName, plugin, unmarked } from "./front-ends";
+import { chosen, copy, dynamic, type FrontEnd, type FrontEndName, isSecret, plugin, unmarked } from "./front-ends";
 import { type ProcessOptions, ProviderProcess } from "./process";
 import type { World } from "./world";
 
@@ -91,8 +91,9 @@ export class Stack {
   ) {}
 
   outputs(name: string) {
-    const outputs = this.state.get(name)?.outputs;
-    return outputs && unmarked(outputs);
+    const { outputs } = this.state.get(name) ?? {};
+    // The same object where it can be, for the tests that damage state.
+    return outputs && Object.values(outputs).some(isSecret) ? unmarked(outputs) : outputs;
   }
 
   kubeconfig(name = "prod"): string {
