@@ -24,6 +24,19 @@ export function isClamped(batches: number | readonly Amount[] | undefined, total
   );
 }
 
+/** What the last entry of a list asks for and what its batch takes, where they differ. "100%" asks for all that is left. */
+export function lastBatchMismatch(
+  batches: number | readonly Amount[] | undefined,
+  total: number,
+): { entry: Amount; asks: number; takes: number } | undefined {
+  if (typeof batches !== "object") return undefined;
+  const entry = batches.at(-1);
+  if (entry === undefined || entry === "100%") return undefined;
+  const takes = batches.slice(0, -1).reduce<number>((left, amount) => left - share(amount, total, Math.ceil), total);
+  const asks = share(entry, total, Math.ceil);
+  return takes > 0 && takes !== asks ? { entry, asks, takes } : undefined;
+}
+
 /** How many spares a roll may add. */
 export function mostSpares(amount: Amount, poolSize: number): number {
   return share(amount, poolSize, Math.ceil);

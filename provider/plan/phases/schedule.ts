@@ -1,7 +1,8 @@
 import { BASE_POOL } from "../../model/pools";
 import type { RolloutMark } from "../../model/marks";
 import type { Pool } from "../../model/spec";
-import { batchEnds, isClamped } from "../../rules/batches";
+import { count } from "../../model/text";
+import { batchEnds, isClamped, lastBatchMismatch } from "../../rules/batches";
 import { poolMembers } from "../../rules/cluster-state";
 import type { Draft } from "../draft";
 
@@ -20,6 +21,16 @@ export interface Stage {
 export function wouldPause(draft: Draft, pool: Pool, target: number): boolean {
   if (pool.pauseAfterBatch === undefined || pool.method === "offline" || pool.method === "server") return false;
   return (schedule(draft, pool, target).stages[pool.pauseAfterBatch - 1]?.resized ?? Infinity) < target;
+}
+
+function describeLastBatch({ batches, path }: Pool, total: number, verb: string): string[] {
+  const mismatch = lastBatchMismatch(batches, total);
+  if (mismatch === undefined) return [];
+  const { entry, asks, takes } = mismatch;
+  const written = typeof entry === "number" ? `${entry}` : `"${entry}" (${count(asks, "node")})`;
+  return [
+    `The last batch always takes all that is left, so it ${verb} ${count(takes, "node")} although ${path}rollout.batches ends with ${written}.`,
+  ];
 }
 
 /** Splits a pool's change into batches that keep their numbers from one run to the next. */
@@ -60,10 +71,12 @@ export function schedule(
   if (sizes.length > 0)
     remarks.push(
       `Size${pool.name ? ` (${pool.name})` : ""} after each batch: ${sizes.join(", ")}${clamped(distance)}.`,
+      ...describeLastBatch(pool, distance, target > mark.fromSize ? "adds" : "removes"),
     );
   if (resizes.length > 0)
     remarks.push(
       `${pool.id === BASE_POOL ? "Workers" : `Nodes (${pool.name ?? pool.role})`} on ${pool.offering.name} after each batch: ${resizes.join(", ")}${clamped(target - anchors)}.`,
+      ...describeLastBatch(pool, target - anchors, "resizes"),
     );
 
   const stages = Array.from({ length: Math.max(sizes.length, resizes.length) }, (_, index) => ({
