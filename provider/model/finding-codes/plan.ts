@@ -17,6 +17,7 @@ export const PLAN_CODES = [
   "detach-leaves-vm",
   "detach-unavailable",
   "etcd-needs-ssh",
+  "etcd-unchecked",
   "external-node-rule",
   "foreign-daemon-set",
   "foreign-node-out",

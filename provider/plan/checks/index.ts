@@ -9,7 +9,7 @@ import { checkDrains } from "./drains";
 import { checkFacts } from "./facts";
 import { checkFirewall } from "./firewall";
 import { checkDetaching, checkDownNodes, checkForeignNodes, checkReachable, checkRecovery } from "./health";
-import { checkControlPlane, checkMethods } from "./methods";
+import { checkControlPlane, checkEtcdHealth, checkMethods } from "./methods";
 import { checkMemory, checkMoves, checkRecord } from "./offerings";
 import { checkPools } from "./pools";
 import { checkServerAccess } from "./server-access";
@@ -25,6 +25,7 @@ const CHECKS: ((draft: Draft, goal: Goal) => Iterable<Finding>)[] = [
   checkDetaching,
   checkMethods,
   checkControlPlane,
+  checkEtcdHealth,
   checkAutoscaling,
   checkUpgrade,
   checkPower,

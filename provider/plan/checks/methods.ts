@@ -6,7 +6,7 @@ import { has } from "../../model/traits";
 import { isAutoscaled } from "../anchor";
 import type { Draft, Entry } from "../draft";
 import type { Goal } from "../goal";
-import { liveBlocker, liveDoubt, sshBlocker } from "../methods/by-node";
+import { keyBlocker, liveBlocker, liveDoubt, sshBlocker } from "../methods/by-node";
 import { serverBlocker, whyOnlyCks, WORKERS_ALONE } from "../methods/whole-pool";
 import { outagesOf } from "../outlook/outages";
 
@@ -96,4 +96,31 @@ export function* checkControlPlane(draft: Draft): Iterable<Finding> {
   }
   for (const { of, text } of outagesOf(draft.snapshot, draft.steps))
     if (of === "api") yield warning({ code: "api-outage", message: text });
+}
+
+/** Whether the step waits for etcd's health. A node that is only brought back waits for no member but itself. */
+function asksEtcd({ step, nodes }: Entry): boolean {
+  if (!("node" in step)) return false;
+  return has("mends")(step)
+    ? nodes.some(({ role }) => role === "etcd")
+    : has("resizes")(step) && nodes.some(({ role }) => role !== "worker");
+}
+
+export function* checkEtcdHealth(draft: Draft): Iterable<Finding> {
+  const why = keyBlocker(draft);
+  if (why === undefined || !draft.snapshot.members.some(({ role }) => role === "etcd")) return;
+  // A resize of an etcd node is refused instead.
+  const nodes = draft.entries
+    .filter(asksEtcd)
+    .flatMap(({ step, nodes }) => nodes.filter(({ role }) => role !== "etcd" || has("mends")(step)))
+    .map(({ ref }) => ref);
+  if (nodes.length > 0)
+    yield warning({
+      code: "etcd-unchecked",
+      nodes: nodes.map(({ name }) => name),
+      message: `The health of etcd will not be checked during the work on ${names(nodes)}, because that check needs SSH and ${why}. An etcd node counts as healthy as long as its VM runs.`,
+      fix: draft.snapshot.cluster.hasKeypair
+        ? "Give the private key of the cluster's key pair, or check etcd yourself."
+        : "Check etcd yourself before and after the run.",
+    });
 }

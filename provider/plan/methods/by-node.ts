@@ -34,13 +34,16 @@ export function liveBlocker(draft: Draft, node: Planned, target: Offering): stri
   return scaling ?? sshBlocker(draft, node);
 }
 
-export function sshBlocker({ snapshot, spec }: Draft, { ref }: Planned): string | undefined {
+export function sshBlocker(draft: Draft, { ref }: Planned): string | undefined {
+  const forwarded = ref.vmId === undefined || ref.vmId in draft.snapshot.network.ssh;
+  return keyBlocker(draft) ?? (forwarded ? undefined : "no forwarding rule leads to its SSH port");
+}
+
+/** Why there is no key to log in to any node with. */
+export function keyBlocker({ snapshot, spec }: Draft): string | undefined {
   if (!snapshot.cluster.hasKeypair) return "the cluster has no key pair for SSH";
-  if (!spec.hasSshKey)
-    return spec.sshKeyMismatch ?? "no SSH key is set (CKS_SSH_PRIVATE_KEY, CKS_SSH_PRIVATE_KEY_FILE or an agent)";
-  return ref.vmId === undefined || ref.vmId in snapshot.network.ssh
-    ? undefined
-    : "no forwarding rule leads to its SSH port";
+  if (spec.hasSshKey) return undefined;
+  return spec.sshKeyMismatch ?? "no SSH key is set (CKS_SSH_PRIVATE_KEY, CKS_SSH_PRIVATE_KEY_FILE or an agent)";
 }
 
 // A server may hide the hypervisor from ordinary users. KVM is the careful guess.
