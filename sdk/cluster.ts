@@ -44,7 +44,7 @@ export interface ClusterArgs extends Access {
   cni?: pulumi.Input<Cni>;
   /** A private image registry, where the server's experimental features are on. Creation only. */
   registry?: pulumi.Input<Registry>;
-  /** The id of an existing cluster to take over. The other arguments must describe it as it is. */
+  /** The name or id of an existing cluster to take over. The resource then stays with that cluster. The other arguments must describe it as it is. */
   adopt?: pulumi.Input<string>;
   /** Default true: to delete the cluster, set it to false and run `pulumi up` first. */
   deletionProtection?: pulumi.Input<boolean>;
@@ -115,10 +115,8 @@ export class Cluster extends NodeGroup {
     links.set(this, {
       name,
       access,
-      id:
-        args.adopt === undefined
-          ? this.id
-          : pulumi.output<string | undefined>(args.adopt).apply((id) => pulumi.output(id ?? this.id)),
+      id: this.id,
+      urn: this.urn,
       state: pulumi.output(args.state).apply((state) => state ?? "running"),
       managers: new Map(pools.flatMap(([id, pool]) => (isGiven(pool) ? [[id, name]] : []))),
     });

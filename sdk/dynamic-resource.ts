@@ -21,7 +21,13 @@ const clusters: string[] = [];
 export const namedPools: { name?: string; cluster?: string; resource?: string }[] = [];
 
 export abstract class DynamicResource extends pulumi.CustomResource {
-  protected constructor(kind: Kind, name: string, args: object, opts: pulumi.CustomResourceOptions) {
+  protected constructor(
+    kind: Kind,
+    name: string,
+    args: object,
+    opts: pulumi.CustomResourceOptions,
+    clusterUrn?: pulumi.Input<string>,
+  ) {
     // The provider's methods are not told their URN, and need it to write under the resource's row.
     const __urn = pulumi.createUrn(name, TYPES[kind], opts.parent).apply((urn) => {
       // Only the program knows that this is a preview, which starts with a clean slate.
@@ -37,6 +43,7 @@ export abstract class DynamicResource extends pulumi.CustomResource {
       secrets: secretPaths(args),
       // The provider is started only once a resource's inputs are known, which can be much later.
       declaredAt: Date.now(),
+      clusterUrn,
     };
     super(TYPES[kind], name, { ...markSecrets(args), __provider: stub(kind), __urn, __program }, opts);
   }
@@ -55,7 +62,13 @@ export abstract class NodeGroup extends DynamicResource {
   /** Like the other outputs, as of this resource's last update or `refresh`. */
   declare readonly status: pulumi.Output<Status>;
 
-  protected constructor(kind: Kind, name: string, args: object, opts: pulumi.CustomResourceOptions) {
+  protected constructor(
+    kind: Kind,
+    name: string,
+    args: object,
+    opts: pulumi.CustomResourceOptions,
+    clusterUrn?: pulumi.Input<string>,
+  ) {
     const outputs = {
       nodes: undefined,
       readyNodes: undefined,
@@ -65,6 +78,6 @@ export abstract class NodeGroup extends DynamicResource {
     };
     // So that a stack can come back from the plugin.
     const aliases = [{ type: TYPES[kind].replace("pulumi-nodejs:dynamic/cks", "cks:index") }];
-    super(kind, name, { ...outputs, ...args }, pulumi.mergeOptions(opts, { aliases }));
+    super(kind, name, { ...outputs, ...args }, pulumi.mergeOptions(opts, { aliases }), clusterUrn);
   }
 }

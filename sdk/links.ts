@@ -6,8 +6,9 @@ import type { Access } from "./args";
 export interface Link {
   name: string;
   access: Access;
-  /** The id, as early as it can be known: an adopted cluster has one before the preview. */
+  /** Never `adopt`, which may be a name that another cluster gets later. */
   id: pulumi.Input<string>;
+  urn: pulumi.Input<string>;
   state: pulumi.Input<string>;
   /** The resource that manages each pool, by its id. */
   managers: Map<string, string>;

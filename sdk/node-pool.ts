@@ -33,6 +33,7 @@ export class NodePool extends NodeGroup {
       link.managers.set(id, name);
     }
     const inputs = link ? { ...args, ...link.access, ...accessOf(args), cluster: link.id, __power: link.state } : args;
-    super("node-pool", name, inputs, link ? pulumi.mergeOptions({ dependsOn: cluster as Cluster }, opts) : opts);
+    const options = link ? pulumi.mergeOptions({ dependsOn: cluster as Cluster }, opts) : opts;
+    super("node-pool", name, inputs, options, link?.urn);
   }
 }

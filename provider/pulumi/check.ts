@@ -98,7 +98,8 @@ const REPLACED_BY_MOVE = refusal({
 
 function identify({ args, ref: known }: Declaration, { identity, unknown }: Resolution): Properties {
   const ref = known ?? (unknown.includes("adopt") ? undefined : identity);
-  if (ref === undefined) return { __token: UNKNOWN, __adopted: args.adopt, name: args.name ?? UNKNOWN };
+  if (ref === undefined)
+    return { __token: UNKNOWN, __adopted: args.adopt === undefined ? undefined : UNKNOWN, name: args.name ?? UNKNOWN };
   return { __token: ref.token, __adopted: ref.adoptedId, name: args.name ?? ref.name };
 }
 

@@ -59,6 +59,7 @@ const NAMES = [
   "kubernetesVersion",
   "network",
   "cluster",
+  "adopt",
   "offering",
   "template",
   "affinityGroups",

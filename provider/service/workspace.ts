@@ -24,6 +24,8 @@ export class Workspace {
   readonly stackIds = new Set<string>();
   /** The name of the resource that made each of this run's new clusters, by cluster id. */
   readonly created = new Map<string, string>();
+  /** The id of the cluster that each Cluster with `adopt` has found, by URN. */
+  readonly adopted = new Map<string, string>();
   /** What each Cluster that is safely in the stack's state holds, by cluster id. */
   readonly saved = new Map<string, Holding>();
   /** The URNs of the Clusters that this run's program declares without deletion protection. */

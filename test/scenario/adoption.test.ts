@@ -104,6 +104,51 @@ describeThroughBoth("adoption", () => {
     await world.converge(program);
   });
 
+  describe("by name", () => {
+    const withPool = (adopt: string, size: number): Declaration[] => [
+      ...adopting({ adopt, workers: undefined }),
+      { ...nodePool((ids) => ({ cluster: ids.prod, ...workers, size }))[0], of: "prod" },
+    ];
+
+    it("gives a pool of the cluster a real plan in the same preview", async () => {
+      const { text } = succeeded(await world.stack.preview(withPool("prod", 2)));
+      assert.match(text, new RegExp(`Plan to adopt prod[^]*1\\. remove +${world.cluster.workers[2].name}`));
+      await world.converge(withPool("prod", 2));
+      assert.deepEqual([world.stack.state.get("prod").id, world.cluster.size], [world.id, 2]);
+    });
+
+    it("stays with the cluster, as does its pool, when a namesake appears", async () => {
+      await world.converge(withPool("prod", 3));
+      const namesake = await world.operator.seedCluster({ name: "prod" });
+      await world.assertSettled(withPool("prod", 3));
+      succeeded(await world.stack.up(withPool("prod", 4)));
+      assert.deepEqual([world.cluster.size, world.operator.cluster(namesake.id)], [4, namesake]);
+    });
+
+    it("does not move to a namesake once the cluster is deleted", async () => {
+      await world.converge(withPool("prod", 3));
+      await world.operator.call("deleteKubernetesCluster", { id: world.id });
+      await world.operator.seedCluster({ name: "prod" });
+      const since = world.now;
+      assert.match((await world.stack.up(withPool("prod", 4))).error, /^CKS_CLUSTER_GONE/);
+      assert.deepEqual(world.calls(since), []);
+    });
+
+    it("sees no change between the name and the id, and refuses another cluster's name", async () => {
+      await world.converge(withPool("prod", 3));
+      for (const name of ["prod", "other"]) await world.operator.seedCluster({ name });
+      for (const adopt of [world.id, "prod"]) await world.assertSettled(withPool(adopt, 3));
+      assert.match(await world.refusal(withPool("other", 3)), /^adopt: `adopt` cannot be changed/);
+    });
+
+    it("refuses a name that two clusters have, and gives their ids", async () => {
+      const namesake = await world.operator.seedCluster({ name: "prod" });
+      const error = await world.refusal(adopting({ adopt: "prod" }));
+      assert.match(error, /^adopt: .*\[ambiguous-name\]/);
+      for (const id of [world.id, namesake.id]) assert.ok(error.includes(id), error);
+    });
+  });
+
   describe("a plan that was unknown in the preview", () => {
     const pool = (args) => nodePool({ cluster: world.id, ...workers, ...args });
 

@@ -17,11 +17,15 @@ const planIn = (inputs: Properties): BoundPlan | undefined => parseJson(String(i
 export function nodeGroup(kind: Declaration["kind"]): Methods {
   return {
     // The plan goes on in the inputs, where Pulumi's own `--save-plan` binds it.
-    async check(context, olds, news) {
+    async check(context, olds, given) {
       const { workspace, secrets } = context;
-      const program = programOf(news);
+      const program = programOf(given);
+      // In the preview of an adoption the engine has no id for the Cluster yet, but its check has found one.
+      const adopted = given.cluster === UNKNOWN ? workspace.adopted.get(program.clusterUrn ?? "") : undefined;
+      const news = adopted === undefined ? given : { ...given, cluster: adopted };
       workspace.startedAt = Math.min(workspace.startedAt, program.declaredAt ?? Infinity);
-      const { inputs, refusal, plan } = await check(kind, context, withoutBatchCounts(olds), news, program);
+      const { inputs, refusal, plan, clusterId } = await check(kind, context, withoutBatchCounts(olds), news, program);
+      if (news.adopt !== undefined && clusterId !== undefined) workspace.adopted.set(context.urn, clusterId);
       // Given a property, Pulumi would print its value, secret or not, and `<nil>` for a nested one.
       if (refusal) return { inputs, failures: [{ property: "", reason: refusal }] };
       // As text, which the engine copies far faster than a structure of hundreds of steps.

@@ -13,6 +13,8 @@ interface Told extends Program {
   secrets?: string[];
   /** When it declared the resource. */
   declaredAt?: number;
+  /** For a NodePool that was given a Cluster: the URN of that resource. */
+  clusterUrn?: string;
 }
 
 export function programOf({ __program }: Properties): Told {

@@ -199,7 +199,7 @@ export const clusterSchema = object({
     }),
     { fixed },
   ),
-  adopt: optional(z.guid("must be a cluster's id"), { text: "The id of a cluster to [take over](adoption.md)", fixed }),
+  adopt: optional(name, { text: "The name or id of a cluster to [take over](adoption.md)", fixed }),
   deletionProtection: optional(flag, {
     default: true,
     text: "To [delete the cluster](adoption.md#replacing-and-deleting), set it to `false` and run `pulumi up` first",

@@ -48,7 +48,8 @@ export async function fixedFindings(
     keypair: [record.keypair],
     network: [record.associatednetworkname, record.networkid],
     "cni.configuration": [record.cniconfigname, record.cniconfigurationid],
-    adopt: [record.id],
+    // The name is looked up only once. From then on it is held to the cluster, whatever namesakes appear.
+    adopt: [record.id, record.name, printable(record.name)],
   };
   const changed = (path: string, unset = SERVER_DEFAULTS[path]): boolean =>
     !isDeepStrictEqual(valueAt(earlier, path) ?? unset, valueAt(args, path) ?? unset);

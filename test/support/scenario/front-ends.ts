@@ -56,9 +56,11 @@ export function dynamic({ providers, world }: ProviderProcess, program: Declarat
   });
   return {
     urn: (stack, { kind, name }) => `urn:pulumi:${stack}::shop::pulumi-nodejs:dynamic/cks:${kind}::${name}`,
-    async check({ kind, urn, args, secrets }, old) {
+    async check({ kind, urn, args, secrets, of }, old) {
       if (preview) world.unseen.delete(urn);
-      const news = { ...args, __provider: "stub", __urn: urn, __program: { preview, clusters, pools, secrets } };
+      const clusterUrn = of && urn.replace(/node-pool::.*/, `cluster::${of}`);
+      const __program = { preview, clusters, pools, secrets, clusterUrn };
+      const news = { ...args, __provider: "stub", __urn: urn, __program };
       const { inputs, failures = [] } = await providers[kind].check(unmarked(old?.inputs ?? {}), unmarked(news));
       const { __plan = UNKNOWN } = unmarked(inputs);
       const refusal = failures.map(({ reason }) => reason).join("\n");

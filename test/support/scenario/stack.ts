@@ -15,6 +15,8 @@ export interface Declaration {
   args: object | ((ids: Record<string, string>) => object);
   /** The paths that the program marks with `pulumi.secret`. */
   secrets?: string[];
+  /** For the dynamic provider: the name of the Cluster that a NodePool was given. */
+  of?: string;
   /** For the plugin: one of the run's `providers`. */
   provider?: string;
   /** For the plugin: the `import` option. */

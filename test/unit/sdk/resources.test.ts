@@ -44,6 +44,12 @@ describe("the SDK's resources", () => {
     assert.deepEqual([given.cluster, given.project, given.ssh], ["parent-id", "team-a", { user: "b" }]);
   });
 
+  it("give a pool the id of an adopted cluster, and never the name that found it", async () => {
+    const cluster = new Cluster("adopter", { ...BASE, adopt: "legacy" });
+    const given = await sent(new NodePool("follower", { cluster, offering: "cks-2x4" }));
+    assert.deepEqual([given.cluster, given.__program.clusterUrn], ["adopter-id", await valueOf(cluster.urn)]);
+  });
+
   it("name both claimants of a pool, on one line", () => {
     const cluster = new Cluster("whole", { ...BASE, workers: { offering: "cks-2x4" } });
     assert.throws(() => new NodePool("a\nb", { cluster, offering: "cks-2x4" }), /"whole" and "a.b" both manage/);
