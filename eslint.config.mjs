@@ -6,7 +6,7 @@ import tseslint from "typescript-eslint";
 const outside = ["sdk", "sandbox", "test", "scripts", "bench"];
 /** A folder of provider/ imports only from the rows below its own. */
 const LAYERS = [
-  ["pulumi"],
+  ["pulumi", "cli"],
   ["service"],
   ["execute"],
   ["hooks"],

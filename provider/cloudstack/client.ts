@@ -6,6 +6,7 @@ import { ServerClock } from "../io/server-clock";
 import { formatDuration, MINUTE } from "../model/duration";
 import { CksError, NoAnswer } from "../model/errors";
 import { LIMITS } from "../model/limits";
+import type { ChangeCommand, ReadCommand } from "./commands";
 import type { Credentials } from "./credentials";
 import { sign } from "./signing";
 
@@ -60,7 +61,7 @@ export class CloudStackClient {
     this.clock = ServerClock.of(channel.clock, credentials.apiUrl);
   }
 
-  async read<T>(command: string, parameters: Parameters, schema: z.ZodType<T>): Promise<T> {
+  async read<T>(command: ReadCommand, parameters: Parameters, schema: z.ZodType<T>): Promise<T> {
     const key = JSON.stringify([this.credentials, command, parameters]);
     const { reply } = await this.channel.remember(key, () =>
       retryRead(this.channel, () => this.#send(command, parameters)),
@@ -70,7 +71,7 @@ export class CloudStackClient {
 
   /** The array may be shared with other callers. */
   list<T extends { id: string }>(
-    command: string,
+    command: ReadCommand,
     arrayKey: string,
     parameters: Parameters,
     item: z.ZodType<T>,
@@ -109,7 +110,7 @@ export class CloudStackClient {
   }
 
   /** Sent once: after NoAnswer the caller must look before it sends again. */
-  async change(command: string, parameters: Parameters): Promise<{ id?: string; jobid?: string }> {
+  async change(command: ChangeCommand, parameters: Parameters): Promise<{ id?: string; jobid?: string }> {
     await this.channel.beforeChange();
     return parseReply(command, receipt, (await this.#send(command, parameters)).reply);
   }

@@ -52,6 +52,11 @@ export class Cloud {
     return inferRelease(parameters, this.client.credentials.release);
   }
 
+  /** The server describes a command only to keys that may use it. */
+  async mayCall(name: string): Promise<boolean> {
+    return (await unlessRefused(this.client.read("listApis", { name }, replies.apisReply))) !== undefined;
+  }
+
   zones(): Promise<Named[]> {
     return this.client.list("listZones", "zone", {}, replies.namedReply);
   }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { ChangeCommand } from "../cloudstack/commands";
 import { type Parameters, Rejection } from "../cloudstack/client";
 import { digest } from "../io/digest";
 import { MINUTE, SECOND } from "../model/duration";
@@ -27,7 +28,7 @@ export class JobLeftRunning extends CksError {}
 export interface Change {
   /** Completes "CloudStack failed to". */
   what: string;
-  command: string;
+  command: ChangeCommand;
   parameters: Parameters;
   /** Reads the result back. Without it, the job's word is taken. */
   tookEffect?: () => Promise<boolean>;

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { CksError } from "../model/errors";
 import type { Address } from "../model/snapshot";
 import { hostAlias, parseKnownHosts } from "./known-hosts";
+import type { Login } from "./login";
 
 export interface HostKeyCheck {
   /** The key types that could pass, when only some can. */
@@ -28,6 +29,21 @@ export function fingerprint(key: Buffer): string {
 /** Checks against `knownHosts` where given. Otherwise the first key seen is written to `pins`. */
 export function hostKeyCheck(host: Host, knownHosts: string | undefined, pins: Record<string, string>): HostKeyCheck {
   return knownHosts === undefined ? pinned(host, pins) : listed(host, knownHosts);
+}
+
+/** The checks for a node and for the bastion on the way to it. */
+export function hostKeysOf(
+  host: Host,
+  { bastion, knownHosts }: Pick<Login, "bastion" | "knownHosts">,
+  pins: Record<string, string>,
+): { hostKey: HostKeyCheck; bastionKey?: HostKeyCheck } {
+  const jump = bastion && {
+    id: `bastion ${bastion.host}:${bastion.port}`,
+    name: "bastion",
+    address: bastion,
+    renumbered: false,
+  };
+  return { hostKey: hostKeyCheck(host, knownHosts, pins), bastionKey: jump && hostKeyCheck(jump, knownHosts, pins) };
 }
 
 function pinned({ id, name }: Host, pins: Record<string, string>): HostKeyCheck {

@@ -23,8 +23,8 @@ export function shareAuthority(ours: string | undefined, theirs: string | undefi
   return certificatesIn(theirs).some(({ publicKey }) => keys.some((key) => key.equals(publicKey)));
 }
 
-/** The certificates that have expired, or will within 30 days. */
-export function expiring(endpoint: Endpoint, clock: Clock, server?: number): Expiry[] {
+/** The certificates that have expired, or will within `noticeMs`. */
+export function expiring(endpoint: Endpoint, clock: Clock, server?: number, noticeMs = NOTICE): Expiry[] {
   const { tls, origin = CLOUDSTACKS_COPY } = endpoint;
   const ends = (pem?: string): number[] => certificatesIn(pem).map(({ validTo }) => Date.parse(validTo));
   const dates = { client: ends(tls.cert)[0], server, authority: ends(tls.ca).sort((a, b) => b - a)[0] };
@@ -32,6 +32,6 @@ export function expiring(endpoint: Endpoint, clock: Clock, server?: number): Exp
     const at = dates[of];
     // The API server judges our certificate by its clock, and we judge the other two by ours.
     const now = (of === "client" ? ServerClock.of(clock, endpoint.server) : clock).now();
-    return at !== undefined && at - now <= NOTICE ? [{ of, at, passed: at < now, origin }] : [];
+    return at !== undefined && at - now <= noticeMs ? [{ of, at, passed: at < now, origin }] : [];
   });
 }

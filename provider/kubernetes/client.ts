@@ -70,8 +70,8 @@ export class Kubernetes {
   }
 
   /** Makes no request, so the API server's certificate is among them only after one. */
-  expiring(): Expiry[] {
-    return expiring(this.endpoint, this.channel.clock, this.#peer.certificateExpiresAt);
+  expiring(noticeMs?: number): Expiry[] {
+    return expiring(this.endpoint, this.channel.clock, this.#peer.certificateExpiresAt, noticeMs);
   }
 
   nodes(): Promise<KubeNode[]> {

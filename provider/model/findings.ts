@@ -1,10 +1,11 @@
+import { DOCTOR_CODES } from "./finding-codes/doctor";
 import { PLAN_CODES } from "./finding-codes/plan";
 import { RUN_CODES } from "./finding-codes/run";
 import { SERVICE_CODES } from "./finding-codes/service";
 import { printable } from "./text";
 
 /** Stable: users match on these. docs/findings.md has a row for each. */
-export const FINDING_CODES = [...SERVICE_CODES, ...PLAN_CODES, ...RUN_CODES] as const;
+export const FINDING_CODES = [...SERVICE_CODES, ...PLAN_CODES, ...RUN_CODES, ...DOCTOR_CODES] as const;
 export type FindingCode = (typeof FINDING_CODES)[number];
 
 /** Something that a check has found. With one of severity `error`, nothing is changed. */

@@ -9,6 +9,12 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, "\uFFFD").replaceAll("<{%", "<{ %");
 }
 
+/** For JSON, or code with JSON's strings: the same value, with nothing in it that a terminal would obey. */
+export function escaped(code: string): string {
+  const escape = (one: string): string => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return code.replace(UNPRINTABLE, (one) => (one === "\n" ? one : escape(one)));
+}
+
 /** Cuts the middle out of each long line, since its end often has the advice. Hide secrets first: half of one is not found. */
 export function shortened(text: string, most: number = LIMITS.lineCharacters): string {
   const cut = (line: string): string => `${line.slice(0, most * 0.75)} [... cut ...] ${line.slice(-most * 0.25)}`;

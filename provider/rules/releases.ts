@@ -1,6 +1,8 @@
 import type { Capabilities, Server } from "../model/server";
 
 export const OLDEST_RELEASE = "4.19.0";
+/** The newest whose source the capabilities were read from. */
+export const NEWEST_RELEASE = "4.23";
 
 export function compareVersions(a: string, b: string): number {
   return a.localeCompare(b, "en", { numeric: true });

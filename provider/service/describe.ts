@@ -10,7 +10,10 @@ import type { Session } from "./access/session";
 import { resolve } from "./resolve";
 import { type Declaration, observeFor, poolIdIn, readCatalog, roleOf } from "./resolve/resolution";
 
-type NodeDescription = Pick<Member, "name" | "id" | "role" | "state" | "external"> & { offering: string; pool: string };
+export type NodeDescription = Pick<Member, "name" | "id" | "role" | "state" | "external"> & {
+  offering: string;
+  pool: string;
+};
 
 export function describeNode({ name, id, role, state, offering, poolName, external }: Member): NodeDescription {
   return { name, id, role, state, offering: offering.name, pool: poolName ?? role, external };

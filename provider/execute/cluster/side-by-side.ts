@@ -3,6 +3,7 @@
  * shutdown or one boot. CloudStack merges the two requests for a VM, and CKS's job still sees to every VM, so nothing
  * depends on these calls, and a run that ends among them leaves no cluster half stopped.
  */
+import type { ChangeCommand } from "../../cloudstack/commands";
 import { within } from "../../io/wait";
 import { MINUTE } from "../../model/duration";
 import { CksError } from "../../model/errors";
@@ -16,7 +17,7 @@ const BEGINS_WITHIN = 2 * MINUTE;
 
 interface Direction {
   verb: string;
-  command: string;
+  command: ChangeCommand;
   /** The state of the VMs that have yet to change. */
   from: string;
   isUnderWay: (clusterState: string) => boolean;

@@ -1,6 +1,6 @@
 import type { GuestReport } from "../../guest/commands";
 import type { Guest } from "../../guest/guest";
-import { hostKeyCheck } from "../../guest/host-keys";
+import { hostKeysOf } from "../../guest/host-keys";
 import { MINUTE } from "../../model/duration";
 import { CksError, NoAnswer } from "../../model/errors";
 import type { Network, Vm } from "../../model/snapshot";
@@ -69,23 +69,11 @@ export class GuestLink {
         ssh ? `No forwarding rule leads to the SSH port of ${vm.name}.` : "No SSH key is set.",
       );
     const { login, pins } = ssh;
-    const { bastion, knownHosts } = login;
     return ssh.open({
       name: vm.name,
       address: { host: address.host, port: address.port },
       login,
-      hostKey: hostKeyCheck(
-        { id: vm.id, name: vm.name, address, renumbered: network.kind !== "direct" },
-        knownHosts,
-        pins,
-      ),
-      bastionKey:
-        bastion &&
-        hostKeyCheck(
-          { id: `bastion ${bastion.host}:${bastion.port}`, name: "bastion", address: bastion, renumbered: false },
-          knownHosts,
-          pins,
-        ),
+      ...hostKeysOf({ id: vm.id, name: vm.name, address, renumbered: network.kind !== "direct" }, login, pins),
     });
   }
 }

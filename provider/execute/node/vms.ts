@@ -1,3 +1,4 @@
+import type { ChangeCommand } from "../../cloudstack/commands";
 import { CksError } from "../../model/errors";
 import type { Named, Vm } from "../../model/snapshot";
 import { JobFailed, perform } from "../jobs";
@@ -8,7 +9,7 @@ async function changeVm(
   task: StepTask,
   vm: Named,
   what: string,
-  command: string,
+  command: ChangeCommand,
   done: (vm: Vm) => boolean,
   serviceofferingid?: string,
 ): Promise<void> {

@@ -89,6 +89,11 @@ const FACTS: { fact: Fact; blocks?: (step: Step) => boolean; quiet?: true }[] = 
   { fact: portlessRule, blocks: has("changesSize"), quiet: true },
 ];
 
+/** Those that a preview with nothing to do would warn of. */
+export function factsOf(snapshot: Snapshot): Finding[] {
+  return FACTS.flatMap(({ fact, quiet }) => (!quiet && fact(snapshot)) || []).map(warning);
+}
+
 export function* checkFacts({ snapshot, spec, steps }: Draft): Iterable<Finding> {
   for (const { fact, blocks, quiet } of FACTS) {
     const found = fact(snapshot);

@@ -1,6 +1,6 @@
 /** The management server reaches a cluster as any client does, through the rules on its public address. */
 import type { PortRule, Snapshot } from "../../model/snapshot";
-import { type Finding, refusal, warning } from "../../model/findings";
+import { type Finding, type Observation, refusal, warning } from "../../model/findings";
 import { has, type Trait } from "../../model/traits";
 import type { Draft } from "../draft";
 import { title } from "../render";
@@ -33,11 +33,23 @@ function closure(snapshot: Snapshot, port: Port): string | undefined {
   return `Add a firewall rule for TCP port${range} to the cluster's address, with a source range that includes the management server.`;
 }
 
+/** The closed ports that keep the cluster from leaving Alert. */
+export function closedPorts(snapshot: Snapshot, ports: readonly Port[] = ["ssh", "api"]): Observation[] {
+  if (isExempt(snapshot)) return [];
+  return ports.flatMap((port) => {
+    const fix = closure(snapshot, port);
+    const message = `The cluster cannot leave Alert while port ${numberOf(snapshot, port)} is closed to the management server.`;
+    return fix === undefined ? [] : { code: "port-closed", message, fix };
+  });
+}
+
+/** A job under way has revoked the rules that it is about to make again. */
+const isExempt = ({ network, jobRunning }: Snapshot): boolean => network.kind === "direct" || jobRunning;
+
 const NEEDS: Record<Port, Trait> = { ssh: "needsServerSsh", api: "needsServerApi" };
 
 export function* checkServerAccess({ snapshot, steps }: Draft): Iterable<Finding> {
-  // A job under way has revoked the rules that it is about to make again.
-  if (snapshot.network.kind === "direct" || snapshot.jobRunning) return;
+  if (isExempt(snapshot)) return;
   // A growth makes the SSH rule and the forwards anew, open to everywhere.
   const growth = steps.findIndex(({ action }) => action === "grow");
   for (const port of ["ssh", "api"] as const) {
@@ -48,12 +60,7 @@ export function* checkServerAccess({ snapshot, steps }: Draft): Iterable<Finding
     const lead = `CloudStack's management server must reach the cluster to ${purpose}`;
     if (fix !== undefined && step)
       yield refusal({ code: "port-closed", message: `${lead}, and port ${number} is closed.`, fix });
-    else if (fix !== undefined && snapshot.cluster.state === "Alert")
-      yield warning({
-        code: "port-closed",
-        message: `The cluster cannot leave Alert while port ${number} is closed to the management server.`,
-        fix,
-      });
+    else if (fix !== undefined && snapshot.cluster.state === "Alert") yield* closedPorts(snapshot, [port]).map(warning);
     else if (step && rules.length > 0 && rules.every(({ sources }) => sources !== undefined))
       yield warning({
         code: "port-restricted",

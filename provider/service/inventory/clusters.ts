@@ -5,15 +5,17 @@ import { splitDescription } from "../../model/ownership";
 import { BASE_POOL } from "../../model/pools";
 import type { Roster, Version } from "../../model/snapshot";
 import { observeRoster } from "../../observe/roster";
+import type { Session } from "../access/session";
 import { optional, required } from "../arguments/annotations";
 import { cloudShape } from "../arguments/schema";
 import { flag, name, object } from "../arguments/types";
 import { describeNode } from "../describe";
 import { findCluster, isExternallyManaged } from "../resolve/find-cluster";
 import { readCatalog } from "../resolve/resolution";
+import { clustersInProjects } from "./find";
 import { nodeShape } from "./nodes";
 import { poolsIn } from "./pools";
-import { byName, defineQuery, findZone, zoneFilter } from "./query";
+import { byName, defineQuery, findZone, type Query, zoneFilter } from "./query";
 
 const summary = z.object({
   id: required(z.string(), { text: "The cluster's id" }),
@@ -65,13 +67,19 @@ function describePools(roster: Roster): z.infer<typeof pool>[] {
   });
 }
 
-export const getClusters = defineQuery({
-  text: "Lists the clusters that CKS manages. A project's clusters are listed only with `project`",
-  args: object({ zone: zoneFilter, ...cloudShape }),
-  result: z.object({ clusters: required(z.array(summary), { text: "By name" }) }),
+const listArgs = object({ zone: zoneFilter, ...cloudShape });
+const list = z.object({ clusters: required(z.array(summary), { text: "By name" }) });
+
+const listOfClusters = (
+  text: string,
+  read: (session: Session) => Promise<ClusterReply[]>,
+): Query<typeof listArgs, typeof list> => ({
+  text,
+  args: listArgs,
+  result: list,
   async answer(session, _args, references) {
     const zone = await findZone(session, references);
-    const [records, versions] = await Promise.all([session.cloud.clusters(), session.cloud.versions(zone?.id)]);
+    const [records, versions] = await Promise.all([read(session), session.cloud.versions(zone?.id)]);
     const clusters = records
       .filter((record) => !isExternallyManaged(record) && (zone === undefined || record.zoneid === zone.id))
       .sort(byName)
@@ -79,6 +87,20 @@ export const getClusters = defineQuery({
     return { clusters };
   },
 });
+
+export const getClusters = listOfClusters(
+  "Lists the clusters that CKS manages. A project's clusters are listed only with `project`",
+  ({ cloud }) => cloud.clusters(),
+);
+
+/** For someone who does not know yet where their cluster is. */
+export const getAllClusters = listOfClusters(
+  "Also lists the clusters of every project, unless an owner is given",
+  async (session) => [
+    ...(await session.cloud.clusters()),
+    ...(Object.keys(session.cloud.scope).length === 0 ? await clustersInProjects(session) : []),
+  ],
+);
 
 export const getCluster = defineQuery({
   text: "Describes one cluster, with its pools and nodes. Kubernetes is not asked",

@@ -17,12 +17,12 @@ import type { Context } from "../context";
 import { listValues, nameOrId } from "../resolve/references";
 import { type Declaration, readCatalog } from "../resolve/resolution";
 import { warnOfDrift, warnOfUnreadLabels } from "./caveats";
-import { findAnywhere } from "./find";
+import { findAnywhere, type Found } from "./find";
 import { type ObservedPool, poolsIn } from "./pools";
 
 const POOL_ID = new RegExp(`^(.+?)/(${ROLES.join("|")}|${BASE_POOL}/[^/]+)$`);
 
-interface Seen {
+export interface Seen {
   session: Session;
   record: ClusterReply;
   catalog: Catalog;
@@ -40,31 +40,39 @@ export async function declareExisting(
   access: Properties,
 ): Promise<{ session: Session; record: ClusterReply; id: string; args: Properties }> {
   const [, cluster = id, poolId = BASE_POOL] = (kind === "node-pool" && POOL_ID.exec(id)) || [];
-  const { session, record, owner } = await findAnywhere(context, cluster, access).catch((error: unknown) => {
+  const found = await findAnywhere(context, cluster, access).catch((error: unknown) => {
     if (!hasCode(error, "CKS_NOT_FOUND") || !cluster.includes("/")) throw error;
     throw error.add(
       "A Cluster's id is CLUSTER. A NodePool's is CLUSTER/worker, CLUSTER/worker/NAME, CLUSTER/control or CLUSTER/etcd.",
     );
   });
-  const catalog = await readCatalog(session, record.zoneid);
-  const roster = await observeRoster(session.sources(record.id), record, catalog.offerings);
-  const seen = { session, record, catalog, roster };
+  const seen = await see(found);
+  const { session, record, roster } = seen;
   const args: Properties = {
     ...(await (kind === "cluster" ? clusterArgs(seen) : nodePoolArgs(seen, poolId))),
-    ...owner,
+    ...found.owner,
   };
   if (args.role === undefined) warnOfUnreadLabels(context, roster);
   await warnOfDrift(session, record, { kind, args: { ...access, ...args } });
   return { session, record, id: kind === "cluster" ? record.id : `${record.id}/${poolId}`, args };
 }
 
+export async function see({ session, record }: Found): Promise<Seen> {
+  const catalog = await readCatalog(session, record.zoneid);
+  return {
+    session,
+    record,
+    catalog,
+    roster: await observeRoster(session.sources(record.id), record, catalog.offerings),
+  };
+}
+
 /** What CloudStack does not return, such as `rootDiskGb`, is left out. A fixed argument that is left out never differs. */
-async function clusterArgs(seen: Seen): Promise<Properties> {
+export async function clusterArgs(seen: Seen, pools = poolsIn(seen.roster)): Promise<Properties> {
   const { session, record, catalog, roster } = seen;
   const { description } = splitDescription(record.description);
   const isOwnText = description !== record.name && clusterSchema.shape.description.safeParse(description).success;
   const version = catalog.versions.find(({ id }) => id === record.kubernetesversionid);
-  const pools = poolsIn(roster);
   const ofRoles = pools.flatMap((pool) =>
     pool.name ? [] : [[POOL_PROPERTIES[pool.role], poolArgs(seen, pool)] as const],
   );
@@ -75,7 +83,7 @@ async function clusterArgs(seen: Seen): Promise<Properties> {
     ...(isOwnText && { description }),
     zone: nameOrId({ id: record.zoneid, name: record.zonename ?? "" }, await session.cloud.zones()),
     kubernetesVersion: version?.semantic ?? record.kubernetesversionid,
-    ...(record.keypair && { keypair: record.keypair }),
+    ...(record.keypair && clusterSchema.shape.keypair.safeParse(record.keypair).success && { keypair: record.keypair }),
     ...(network && { network }),
     ...Object.fromEntries(ofRoles),
     ...(named.length > 0 && { pools: Object.fromEntries(named) }),

@@ -1,7 +1,7 @@
 import { unlessRefused } from "../../cloudstack/cloud";
 import type { ClusterReply } from "../../cloudstack/replies";
 import { CksError } from "../../model/errors";
-import { describeFinding, refusalsIn } from "../../model/findings";
+import { describeFinding, type Finding, refusalsIn } from "../../model/findings";
 import type { Session } from "../access/session";
 import { parseInputs, type Properties } from "../arguments/inputs";
 import { accessSchema } from "../arguments/schema";
@@ -18,12 +18,18 @@ export interface Found {
   owner: Properties;
 }
 
+export async function logInTo(context: Context, access: Properties): Promise<Session> {
+  const references = new References(access, parseInputs(accessSchema, access).findings);
+  const session = await openSession(context, references);
+  if (session === undefined) throw failure(references.findings);
+  return session;
+}
+
 /** A cluster by its id or name. Where `access` names no owner, it may be in any project that the keys can see. */
 export async function findAnywhere(context: Context, cluster: string, access: Properties): Promise<Found> {
   if (cluster === "") throw new CksError("CKS_NOT_FOUND", "No cluster was named.", "Give a cluster's id or name.");
-  const references = new References({ ...access, cluster }, parseInputs(accessSchema, access).findings);
-  const session = await openSession(context, references);
-  if (session === undefined) throw failure(references);
+  const session = await logInTo(context, access);
+  const references = new References({ cluster });
   const given = OWNER_ARGUMENTS.filter((key) => access[key] !== undefined);
   const record = await findCluster(session, references, "cluster");
   // An administrator finds a project's cluster by its id alone.
@@ -34,14 +40,19 @@ export async function findAnywhere(context: Context, cluster: string, access: Pr
       owner: Object.fromEntries(given.map((key) => [key, access[key]])),
     };
   if (record) return inProject(session, record);
-  if (given.length > 0 || references.findings.at(-1)?.code !== "not-found") throw failure(references);
+  if (given.length > 0 || references.findings.at(-1)?.code !== "not-found") throw failure(references.findings);
   return searchProjects(context, session, cluster, access);
 }
 
-async function searchProjects(context: Context, session: Session, cluster: string, access: Properties): Promise<Found> {
+export async function clustersInProjects(session: Session): Promise<ClusterReply[]> {
   const all: ClusterReply[] = [];
   for (const { id } of (await unlessRefused(session.cloud.projects())) ?? [])
     all.push(...((await unlessRefused(session.within({ projectid: id }).cloud.clusters())) ?? []));
+  return all;
+}
+
+async function searchProjects(context: Context, session: Session, cluster: string, access: Properties): Promise<Found> {
+  const all = await clustersInProjects(session);
   const label = ({ id, name, project }: ClusterReply): string => `${id} (${name}${project ? ` in ${project}` : ""})`;
   const [record, ...others] = matching(cluster, all);
   if (record === undefined)
@@ -66,7 +77,7 @@ async function inProject(session: Session, record: ClusterReply): Promise<Found>
   return { session: session.within({ projectid }), record, owner };
 }
 
-function failure({ findings }: References): CksError {
+export function failure(findings: readonly Finding[]): CksError {
   const refusals = refusalsIn(findings);
   const missing = refusals.every(({ code }) => code === "not-found" || code === "ambiguous-name");
   return new CksError(missing ? "CKS_NOT_FOUND" : "CKS_REFUSED", ...refusals.map(describeFinding));

@@ -1,0 +1,99 @@
+import type { Properties } from "../service/arguments/inputs";
+import type { Context } from "../service/context";
+import { type Manager, type NodeStatus, type Status, statusOf } from "../service/status";
+import type { Answer } from "./answer";
+import { type Cell, gibibytes, type Layout, sections, stateCell } from "./layout";
+
+export async function status(context: Context, cluster: string, access: Properties): Promise<Answer<Status>> {
+  return { data: await statusOf(context, cluster, access), draw };
+}
+
+const describeManager = (manager: Manager | undefined, otherwise: string): string =>
+  manager ? `"${manager.resource}" of stack ${manager.stack}` : otherwise;
+
+const WORK: Record<NodeStatus["progress"], string | undefined> = {
+  untouched: undefined,
+  tagged: "work begun",
+  cordoned: "being drained",
+  leaving: "being removed",
+  stopped: "being resized",
+  "hot-plugged": "resized, not verified",
+  restarted: "resized, not verified",
+};
+
+function nodeRow(one: NodeStatus, kubernetesRead: boolean): Cell[] {
+  const { name, pool, offering, state, node, role } = one;
+  const absent: Cell = role === "etcd" ? "-" : kubernetesRead ? { text: "no Node", tone: "red" } : "unknown";
+  const notes = [
+    WORK[one.progress],
+    node?.cordon === "theirs" && "cordoned",
+    one.stale && "old capacity",
+    ...(["spare", "anchor", "external"] as const).filter((note) => one[note]),
+  ];
+  return [
+    ...[name, pool, offering, stateCell(state)],
+    node ? { text: node.ready ? "Ready" : "NotReady", tone: node.ready ? "green" : "red" } : absent,
+    node && `${node.cpus}, ${gibibytes(node.memoryMb)}`,
+    notes.filter(Boolean).join(", "),
+  ];
+}
+
+function draw(status: Status, layout: Layout): string {
+  const {
+    name,
+    id,
+    zone,
+    project,
+    kubernetesVersion = "unknown",
+    release,
+    rollout,
+    pools,
+    nodes,
+    alert,
+    strayNodes,
+  } = status;
+  const overview: Cell[][] = [
+    ["Cluster", `${name} (${id})`],
+    ["State", stateCell(status.state)],
+    ...alert.flatMap(({ message, fix }) => [
+      ["Why", message],
+      ["Way out", fix],
+    ]),
+    ["Where", `Zone ${zone}${project ? `, project ${project}` : ""}, on CloudStack ${release}`],
+    ["Kubernetes", kubernetesVersion],
+    ["Owner", describeManager(status.owner, "no stack")],
+    ["Lock", describeManager(status.lock, "free")],
+    [
+      "Rollout",
+      [rollout.message ? `${rollout.state}.` : rollout.state, rollout.message, rollout.fix].filter(Boolean).join(" "),
+    ],
+  ];
+  const poolRows = pools.map(({ name, size, ready = "?", autoscaling, offerings, manager }) => [
+    name,
+    `${ready}/${size}${autoscaling ? `, autoscaled ${autoscaling.min} to ${autoscaling.max}` : ""}`,
+    offerings.join(", "),
+    describeManager(manager, "no stack on record"),
+  ]);
+  const nodeRows = nodes.map((node) => nodeRow(node, status.kubernetesRead));
+  const head = [
+    "NODE",
+    "POOL",
+    "OFFERING",
+    "VM",
+    "KUBERNETES",
+    "CPUS, MEMORY",
+    ...(nodeRows.some((row) => row.at(-1)) ? ["NOTES"] : []),
+  ];
+  return sections(
+    layout.table([], overview),
+    pools.length > 0 && layout.table(["POOL", "READY", "OFFERING", "MANAGED BY"], poolRows),
+    nodes.length > 0 &&
+      layout.table(
+        head,
+        nodeRows.map((row) => row.slice(0, head.length)),
+      ),
+    strayNodes.length > 0 &&
+      layout.paragraph(`Kubernetes also has Nodes that are no VM of this cluster: ${strayNodes.join(", ")}.`),
+    layout.findings(status.findings),
+  );
+}

@@ -1,0 +1,78 @@
+import type { Observation } from "../model/findings";
+import type { Member, Snapshot } from "../model/snapshot";
+import { canForceRecovery, miscounts } from "../rules/alert";
+import { isStopped } from "../rules/cluster-state";
+import { isHeld } from "../rules/progress";
+import { closedPorts } from "./checks/server-access";
+
+const code = "cluster-in-alert";
+
+/** Why the cluster is in Alert, each reason with its way out. Empty in any other state. */
+export function explainAlert(snapshot: Snapshot): Observation[] {
+  const { cluster, members, kubernetesError } = snapshot;
+  if (cluster.state !== "Alert") return [];
+  const start = `\`cmk start kubernetescluster id=${cluster.id}\``;
+  if (isStopped(snapshot))
+    return [
+      {
+        code,
+        message: "Every VM is stopped, and CloudStack has not yet recorded the cluster as Stopped.",
+        fix: `Wait for CloudStack's next scan. To start the cluster after that, run ${start}.`,
+      },
+    ];
+  const blocked =
+    canForceRecovery(snapshot) && members.every(({ health }) => health === "up") ? [] : miscounts(snapshot);
+  const reasons: Observation[] = [
+    ...members.flatMap((member) => explainNode(member, kubernetesError === undefined) ?? []),
+    ...closedPorts(snapshot),
+    ...blocked.map((fix): Observation => ({
+      code,
+      message: "CloudStack's count of Ready Nodes cannot match its record.",
+      fix,
+    })),
+  ];
+  if (reasons.length > 0) return reasons;
+  const forced = canForceRecovery(snapshot) ? ` If the Alert stays, run ${start}, which restarts no running node.` : "";
+  if (kubernetesError !== undefined)
+    return [
+      {
+        code,
+        message: `Every VM runs, and the Nodes could not be read from here. ${kubernetesError}`,
+        fix: "CloudStack ends the Alert once it can reach the API server and every Node is Ready. Check the control nodes first.",
+      },
+    ];
+  const uncounted = miscounts(snapshot);
+  return [
+    {
+      code,
+      message: ["Every VM runs, and every Node is Ready.", ...uncounted].join(" "),
+      fix:
+        uncounted.length > 0
+          ? `Do that, or run ${start}, which restarts no running node.`
+          : `Wait for CloudStack's next scan, which should end the Alert.${forced}`,
+    },
+  ];
+}
+
+function explainNode(member: Member, nodesAreKnown: boolean): Observation | undefined {
+  const { id, name, state, role, node } = member;
+  const about = { code, nodes: [name] } as const satisfies Partial<Observation>;
+  const isOut = state !== "Running" || (nodesAreKnown && role !== "etcd" && !node?.ready);
+  if (!isOut) return undefined;
+  const what =
+    state !== "Running"
+      ? `The VM ${name} is ${state}`
+      : `The VM ${name} runs, but ${node ? "its Node is not Ready" : "Kubernetes has no Node for it"}`;
+  if (isHeld(member))
+    return {
+      ...about,
+      message: `${what}, because a rollout is working on it or was interrupted.`,
+      fix: "Let that run end, or run `pulumi up` again. Do not start the VM by hand.",
+    };
+  const [verb, effect] = state === "Running" ? ["reboot", "reboots"] : ["start", "starts"];
+  return {
+    ...about,
+    message: `${what}. CloudStack keeps a cluster in Alert until every VM runs and every Node is Ready.`,
+    fix: `Run \`pulumi up\` in the stack that manages its pool, which ${effect} the VM. Without such a stack, run \`cmk ${verb} virtualmachine id=${id}\`.`,
+  };
+}

@@ -1,0 +1,48 @@
+import { type Finding, warning } from "../../model/findings";
+import { describePool } from "../../model/pools";
+import type { Roster } from "../../model/snapshot";
+import { planAdoption } from "../../plan/adoption";
+import { poolMembers } from "../../rules/cluster-state";
+import { anchorIn } from "../../rules/record";
+import type { Properties } from "../arguments/inputs";
+import type { Context } from "../context";
+import { resolve } from "../resolve";
+import { observeFor } from "../resolve/resolution";
+import { warnOfUnreadLabels } from "./caveats";
+import { clusterArgs, see } from "./declare";
+import { findAnywhere } from "./find";
+import { type ObservedPool, poolsIn } from "./pools";
+
+/** The arguments of a Cluster that adopts this one and changes no node, and what its preview will say. Only reads. */
+export async function declareAdoption(
+  context: Context,
+  cluster: string,
+  access: Properties,
+): Promise<{ name: string; args: Properties; findings: Finding[] }> {
+  const found = await findAnywhere(context, cluster, access);
+  const seen = await see(found);
+  const { record, roster } = seen;
+  const pools = poolsIn(roster);
+  const unsettled = pools.filter((pool) => pool.role === "worker" && isUnsettled(roster, pool));
+  const settled = pools.filter((pool) => !unsettled.includes(pool));
+  const args = { adopt: record.id, ...(await clusterArgs(seen, settled)), ...access, ...found.owner };
+  warnOfUnreadLabels(context, roster);
+
+  const { target, findings } = await resolve(context, { kind: "cluster", args });
+  const plan = target && planAdoption(await observeFor(target, record), target.spec);
+  const leftOut = unsettled.map(({ id, size, offering }) =>
+    warning({
+      code: "pool-left-out",
+      message: `The program leaves out the ${describePool(id)}, whose nodes are on several offerings or include a spare. No declaration describes that.`,
+      fix: `Declare that pool after the adoption, for example with the offering ${offering.name} and the size ${size}. Its preview then shows the steps.`,
+    }),
+  );
+  return { name: record.name, args, findings: [...findings, ...(plan?.findings ?? []), ...leftOut] };
+}
+
+function isUnsettled(roster: Roster, { id, offering }: ObservedPool): boolean {
+  const anchor = anchorIn(roster);
+  return poolMembers(roster.members, id).some(
+    (one) => one.spare || (one !== anchor && one.offering.id !== offering.id),
+  );
+}
