@@ -3,10 +3,13 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { ensureTools, HOW_TO_GET_KUBERNETES, pulumiEnvironment, type Tools } from "../scripts/tools";
+import { commandsFolder } from "../scripts/tools/pulumi-environment";
 import { pinnedVersion } from "../scripts/tools/current-pulumi";
 import { type CommandLine, readCommandLine, USAGE } from "./command-line";
+import { serveCommands } from "./commands/server";
 import { clearEnvFile, forShell, writeEnvFile } from "./env-file";
 import { servedSandbox, type ServedSandbox } from "./served-sandbox";
+import type { WireServer } from "./wire-server";
 
 async function main(): Promise<void> {
   const choices = readCommandLine(process.argv.slice(2));
@@ -23,12 +26,16 @@ async function main(): Promise<void> {
   const sandbox = await servedSandbox({ release, hypervisor, liveScaling, settings, kubernetes: tools.kubernetes });
   const folder = mkdtempSync(path.join(tmpdir(), "cks-sandbox-"));
   const envFile = choices.envFile ?? path.join(folder, "env");
+  let commands: WireServer | undefined;
   try {
-    writeEnvFile(envFile, prepareEnvironment(sandbox, tools, folder));
+    const environment = prepareEnvironment(sandbox, tools, folder);
+    commands = await serveCommands(sandbox, commandsFolder(folder));
+    writeEnvFile(envFile, environment);
     console.log(banner(choices, sandbox, tools, envFile));
     await interrupted;
     rmSync(envFile, { force: true });
   } finally {
+    await commands?.close();
     await sandbox.close();
     rmSync(folder, { recursive: true, force: true });
   }
@@ -52,7 +59,8 @@ function banner(choices: CommandLine, sandbox: ServedSandbox, tools: Tools, envF
     ...(choices.pulumi === "current" ? [`The file below puts Pulumi ${pinnedVersion("cli")} on PATH.`] : []),
     "To use it, in another shell:",
     `  set -a; . ${forShell(envFile)}; set +a`,
-    "Ctrl-C ends it, and deletes its clusters and its Pulumi state.",
+    "There, `cks-sandbox seed` adds a cluster to practise on, and `cks-sandbox --help` shows how to break its VMs.",
+    "Ctrl-C ends the sandbox, and deletes its clusters and its Pulumi state.",
   ].join("\n");
 }
 

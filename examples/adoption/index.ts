@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as cks from "pulumi-cks";
 
-// Set `cluster` to the id of an existing cluster. The preview lists whatever below does not match it.
+// In the sandbox, `cks-sandbox seed` makes this cluster. The preview lists whatever below does not match it.
 const config = new pulumi.Config();
 
 const cluster = new cks.Cluster("legacy", {
-  adopt: config.require("cluster"),
+  // The name or the id of the existing cluster.
+  adopt: config.get("cluster") ?? "legacy",
   zone: "zone-1",
   kubernetesVersion: "1.33.1",
   controlPlane: { offering: "cks-2x4" },

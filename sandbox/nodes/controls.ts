@@ -232,6 +232,15 @@ export class ClusterControls {
     this.cluster.guest(machine).unit.hang(how);
   }
 
+  isKubeletHung(machine: string): boolean {
+    return this.cluster.guest(machine).unit.hung;
+  }
+
+  /** Ends a hang of either kind, without a reboot. */
+  mendKubelet(machine: string): void {
+    this.cluster.guest(machine).unit.mend();
+  }
+
   useStaticCpuManager(machine: string): void {
     this.cluster.guest(machine).unit.useStaticManager("cpu");
   }

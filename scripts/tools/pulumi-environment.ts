@@ -8,6 +8,9 @@ export interface EnvironmentOptions {
   commands?: boolean;
 }
 
+/** The first folder of the PATH that `pulumiEnvironment` gives for `dir`. */
+export const commandsFolder = (dir: string): string => path.resolve(dir, "commands");
+
 /** The variables with which `pulumi` runs offline and keeps all its files under `dir`, which this prepares. */
 export function pulumiEnvironment(
   tools: { pulumi: string },
@@ -18,7 +21,7 @@ export function pulumiEnvironment(
   const home = path.resolve(dir, "pulumi-home");
   for (const folder of [state, home]) fs.mkdirSync(folder, { recursive: true });
   addStandInsToHome(tools.pulumi, home);
-  const own = path.resolve(dir, "commands");
+  const own = commandsFolder(dir);
   if (commands) writeCommands(own);
   return {
     PATH: [...(commands ? [own] : []), searchPath(path.dirname(tools.pulumi))].join(path.delimiter),

@@ -5,6 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { promisify } from "node:util";
 import { servedSandbox, type ServedSandbox, type VmView } from "../../sandbox";
+import { runCommand } from "../../sandbox/commands/program";
 import { briskDurations } from "../../sandbox/durations";
 import { E2E_TIMEOUT } from "../support/end-to-end";
 import { assertInvariants } from "../support/invariants";
@@ -71,9 +72,10 @@ describe("the examples", function () {
   });
 
   it("adoption marks the cluster, and leaves its nodes alone", async () => {
-    const before = await sandbox.operator.seedCluster({ name: "made-elsewhere" });
+    assert.equal((await runCommand(sandbox, ["seed"])).stderr, "");
+    const before = sandbox.operator.cluster("legacy");
     await open("adoption");
-    const { id, members, annotations, status } = await up(`cluster=${before.id}`);
+    const { id, members, annotations, status } = await up();
     assert.deepEqual([id, members, status], [before.id, before.members, "converged"]);
     assert.match(annotations.join(), /pulumi-cks\.io\/owner .*"legacy"/);
   });

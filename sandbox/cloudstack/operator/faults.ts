@@ -15,7 +15,11 @@ export class Faults {
   refuseStart(vm: string, { onOffering }: { onOffering?: string } = {}): () => void {
     const row = this.cloud.find("vms", vm);
     row.refusesStart = { on: onOffering === undefined ? undefined : this.cloud.find("offerings", onOffering) };
-    return () => (row.refusesStart = undefined);
+    return () => this.allowStart(row.id);
+  }
+
+  allowStart(vm: string): void {
+    this.cloud.find("vms", vm).refusesStart = undefined;
   }
 
   /** No VM on this offering finds a host when it starts, also one that is made later. Running VMs run on. */

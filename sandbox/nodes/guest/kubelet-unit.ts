@@ -76,6 +76,17 @@ export class KubeletUnit {
     this.#fallSilent();
   }
 
+  get hung(): boolean {
+    return this.#hang !== undefined;
+  }
+
+  /** As if someone had found the cause of a hang, and restarted the unit. */
+  mend(): void {
+    if (!this.hung) return;
+    this.#hang = undefined;
+    if (this.state === "active") this.restart();
+  }
+
   /** As if it had been set up so before its last start. */
   useStaticManager(manager: Manager): void {
     this.#static.add(manager);
