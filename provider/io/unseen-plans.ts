@@ -12,6 +12,7 @@ export interface UnseenPlans {
   note(urn: string): void;
   /** When the last preview of the resource had no plan to show. Asking forgets it. */
   take(urn: string): number | undefined;
+  peek(urn: string): number | undefined;
 }
 
 export const unseenPlans: UnseenPlans = {
@@ -19,8 +20,9 @@ export const unseenPlans: UnseenPlans = {
     rmSync(noteFor(urn), { force: true });
     writeFileSync(noteFor(urn), "", { flag: "wx" });
   },
+  peek: (urn) => statSync(noteFor(urn), { throwIfNoEntry: false })?.mtimeMs,
   take(urn) {
-    const notedAt = statSync(noteFor(urn), { throwIfNoEntry: false })?.mtimeMs;
+    const notedAt = unseenPlans.peek(urn);
     rmSync(noteFor(urn), { force: true });
     return notedAt;
   },

@@ -58,7 +58,7 @@ export function describeStep(step: Step): string {
     mayFallBack(step) && "or by restart",
     "reboot" in step && step.reboot && "with a reboot if it is down",
     step.action === "autoscale" && (bounds ? `from ${bounds.min} to ${bounds.max}` : "off"),
-    contents && `with ${contents}`,
+    contents,
     labels.length + taints.length > 0 && `with ${[...labels, ...taints].join(", ")}`,
     loses && `and lose ${listOf(loses)}`,
   ];

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { version as sdkVersion } from "@pulumi/pulumi/package.json";
 import { peerDependencies } from "../../package.json";
 import { servedSandbox, type ServedSandbox } from "../../sandbox";
@@ -62,6 +64,17 @@ describe("the package", function () {
     assert.equal(JSON.parse(fs.readFileSync(path.join(modules, "@pulumi/pulumi/package.json"), "utf8")).version, sdk);
     assert.ok(!fs.existsSync(path.join(modules, "@pulumi/kubernetes")), "the optional peer was installed");
     await runMainJob(sandbox, project, id);
+
+    // The command needs no Pulumi, neither its CLI nor its SDK.
+    const [sdkFolder, aside] = [path.join(modules, "@pulumi"), path.join(project.dir, "aside")];
+    fs.renameSync(sdkFolder, aside);
+    const env = { PATH: `${path.dirname(process.execPath)}:/bin`, HOME: project.dir, ...sandbox.env };
+    const { stdout } = await promisify(execFile)("npx", ["--offline", "pulumi-cks", "status", id], {
+      cwd: project.dir,
+      env,
+    });
+    assert.match(stdout, /^worker +3\/3 +cks-4x8 /m);
+    fs.renameSync(aside, sdkFolder);
   }
 
   /** A YAML program beside that installation, which has the plugin only as its `bin`. */

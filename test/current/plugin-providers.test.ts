@@ -24,7 +24,11 @@ describe("the plugin's providers", function () {
   before(async () => {
     await rig.sandbox.operator.seedCluster({ workers: 2 });
     for (const name of ["API_URL", "API_KEY", "SECRET_KEY"]) rig.project.env[`CLOUDSTACK_${name}`] = undefined;
-    await rig.project.succeed(["config", "set-all", ...Object.entries(keys()).flatMap(([key, value]) => ["--plaintext", `cks:${key}=${value}`])]);
+    await rig.project.succeed([
+      "config",
+      "set-all",
+      ...Object.entries(keys()).flatMap(([key, value]) => ["--plaintext", `cks:${key}=${value}`]),
+    ]);
   });
 
   it("take their keys from the stack's configuration or from arguments, and keep them encrypted", async () => {
@@ -34,11 +38,11 @@ describe("the plugin's providers", function () {
     assert.ok(!JSON.stringify(await rig.project.export()).includes(keys().secretKey));
   });
 
-  it("disrupt no node after a preview that their unknown configuration kept from planning", async () => {
+  it("disrupt no node after a preview that their unknown configuration kept from planning, even with a refresh", async () => {
     const later = `new cks.NodePool("control", { cluster: "${rig.cluster.id}", role: "control", offering: "cks-2x4" }).status`;
     write(pools("cks-4x8", "cks-2x4", `${later}.apply(() => "${keys().apiUrl}")`));
     const since = rig.now;
-    const { code, output } = await rig.project.run(["up", "--yes"]);
+    const { code, output } = await rig.project.run(["up", "--yes", "--refresh"]);
     assert.match(output, /No plan can be shown until this provider's configuration is known[^]*\[plan-unseen\]/);
     assert.notEqual(code, 0);
     assertOnlyReads(rig.sandbox.history, since);
@@ -67,14 +71,18 @@ describe("the plugin's providers", function () {
     const { output } = await run.done.finally(stop);
     assert.match(output, /CKS_CANCELLED[^]*1 of 2 steps finished/);
     assert.deepEqual(offerings(), ["cks-8x16 Running", "cks-4x8 Running", "cks-4x8 Running"]);
-    const { outputs, initErrors } = (await rig.project.export()).deployment.resources.find(({ urn }) => urn.endsWith("::workers"));
+    const { outputs, initErrors } = (await rig.project.export()).deployment.resources.find(({ urn }) =>
+      urn.endsWith("::workers"),
+    );
     assert.deepEqual([outputs.lastRollout.outcome, initErrors.length], ["failed", 1]);
   });
 
   it("end with a killed CLI and change nothing more, and the next run converges", async () => {
     const since = rig.now;
     const run = rig.project.start(UP);
-    const stop = rig.sandbox.operator.intercept(({ command }) => void (command === "scaleVirtualMachine" && run.kill()));
+    const stop = rig.sandbox.operator.intercept(
+      ({ command }) => void (command === "scaleVirtualMachine" && run.kill()),
+    );
     await run.done.finally(stop);
     while (run.orphans().some(({ command }) => command.includes("plugin/main"))) await setTimeout(100);
     assert.equal(rig.cluster.workers[1].state, "Stopped");

@@ -27,6 +27,14 @@ export function planInput({ steps }: BoundPlan): Properties {
 /** The outputs hold no plan, so against them the last run's plan is never drawn. */
 export const PLAN_CHANGE: Change = { path: "plan", property: "plan", kind: "add", ofInputs: false };
 
+/** What a refresh shows of a resource that has drifted. */
+export const REFRESH_CHANGES = ["nodes", "status"].map((path): Change => ({
+  path,
+  property: path,
+  kind: "update",
+  ofInputs: false,
+}));
+
 const pathTo = (path: string, key: string): string =>
   /^[A-Za-z_]\w*$/.test(key) ? `${path}.${key}` : `${path}[${JSON.stringify(key)}]`;
 

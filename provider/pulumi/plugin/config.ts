@@ -1,5 +1,6 @@
 /** The provider's configuration: `cks:apiUrl` and so on, or the arguments of an explicit provider. */
 import type { Connection } from "../../cloudstack/credentials";
+import { digest } from "../../io/digest";
 import { type Finding, refusalsIn } from "../../model/findings";
 import { argumentsOf } from "../../service/arguments/annotations";
 import { parseInputs, type Properties, UNKNOWN } from "../../service/arguments/inputs";
@@ -24,6 +25,10 @@ export interface Config {
   /** `project`, `account` and `domain`, as the engine sent them. */
   owner: Properties;
   secrets: string[];
+  /** The keys that came without the mark of a secret. */
+  inClear: string[];
+  /** The same for the same settings. */
+  digest: string;
 }
 
 /** With `mixed`, keys that are not ours may be the program's own. */
@@ -44,6 +49,8 @@ export function readConfig(given: Properties, mixed: boolean): Config {
       ...rest,
       property: property ? `cks:${property}` : "The provider's configuration",
     })),
+    inClear: secret.filter((path) => path in settings && !secretPaths.includes(path)),
+    digest: digest(JSON.stringify(args ?? {})),
     isKnown: unknown.length === 0,
     connection: { ...without(args ?? {}, (key) => OWNER_ARGUMENTS.includes(key)), prefix: "cks:" },
     owner: without(inputs, (key) => !OWNER_ARGUMENTS.includes(key)),

@@ -14,23 +14,39 @@ import { open } from "./wire";
 export class Plugin {
   readonly #workspace: Workspace;
   #configured?: { config: Config; resources: Resources };
-  /** When a preview last passed over all of this provider's resources. */
-  #unseenAt?: number;
 
-  constructor(private readonly runtime: Runtime & { engine: Engine }) {
+  /** `run` is the same for every provider process of one engine, and differs between a preview and its update. */
+  constructor(
+    private readonly runtime: Runtime & { engine: Engine },
+    private readonly run: string,
+  ) {
     const { unseenPlans } = runtime;
     this.#workspace = new Workspace({
       ...runtime,
-      unseenPlans: { note: (urn) => unseenPlans.note(urn), take: (urn) => unseenPlans.take(urn) ?? this.#unseenAt },
+      unseenPlans: {
+        note: (urn) => unseenPlans.note(urn),
+        take: (urn) => unseenPlans.take(urn) ?? this.#passedOverAt(),
+      },
     });
+  }
+
+  /** After a refresh, the configuration is checked by another process than the one that serves the resources. */
+  #noteOf({ digest }: Config): string {
+    return `${this.run} ${digest}`;
+  }
+
+  /** When this run learnt that the last preview passed over all of this provider's resources. */
+  #passedOverAt(): number | undefined {
+    return this.runtime.unseenPlans.peek(this.#noteOf(this.#ready().config));
   }
 
   async checkConfig(urn: string, given: Properties): Promise<{ inputs: Properties; refusal?: string }> {
     const { unseenPlans, engine } = this.runtime;
     // A project of this name keeps its own configuration under `cks:` too.
-    const { inputs, findings, isKnown } = readConfig(given, urn.split("::")[1] === "cks");
-    if (isKnown) this.#unseenAt ??= unseenPlans.take(urn);
-    else {
+    const config = readConfig(given, urn.split("::")[1] === "cks");
+    const { inputs, findings, isKnown } = config;
+    if (isKnown && unseenPlans.take(urn) !== undefined) unseenPlans.note(this.#noteOf(config));
+    if (!isKnown) {
       // The engine now asks nothing more of us, and previews each resource without a plan.
       unseenPlans.note(urn);
       const text =
@@ -40,10 +56,15 @@ export class Plugin {
     return { inputs, refusal: findings.length > 0 ? REFUSED + findings.map(describeFinding).join("\n") : undefined };
   }
 
-  configure(given: Properties): void {
+  async configure(given: Properties): Promise<void> {
     const config = readConfig(given, true);
     // An import or a refresh comes with no check, and the variables must not stand in for a setting that is wrong.
     if (config.findings.length > 0) throw new CksError("CKS_REFUSED", ...config.findings.map(describeFinding));
+    // `pulumi import` stores the settings as they were given, and not as `checkConfig` has marked them.
+    for (const name of config.inClear) {
+      const text = `cks:${name} is not marked secret, so this command stores it in the stack's state in clear. Set it with \`pulumi config set --secret\`.`;
+      await this.runtime.engine.log("", "warning", text);
+    }
     this.#workspace.connection = config.connection;
     this.#configured = { config, resources: new Resources(this.#workspace, this.runtime.engine, config) };
   }

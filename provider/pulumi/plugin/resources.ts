@@ -1,9 +1,11 @@
 /** The plugin's methods for a Cluster or a NodePool. Properties are as on the wire. */
+import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../io/digest";
 import { CksError } from "../../model/errors";
 import { describeFinding } from "../../model/findings";
 import { type Properties, textAt, UNKNOWN } from "../../service/arguments/inputs";
 import type { Context } from "../../service/context";
+import { handedOver } from "../../service/ownership/holdings";
 import type { Declaration } from "../../service/resolve/resolution";
 import type { Workspace } from "../../service/workspace";
 import { batchCountFindings, countedRollouts, withoutBatchCounts } from "../batch-count";
@@ -14,7 +16,7 @@ import { converge, refresh, remove, type Resource } from "../operations";
 import { argsIn, idOf, isArgument, isInternal, without } from "../properties";
 import { type Engine, REFUSED } from "../reporter";
 import { forEngine, OUTPUTS } from "../state";
-import { type Change, changedArguments, PLAN_CHANGE, planInput } from "./changes";
+import { type Change, changedArguments, PLAN_CHANGE, planInput, REFRESH_CHANGES } from "./changes";
 import { nextKubeconfig, refreshedKubeconfig, withKubeconfig } from "./cluster-outputs";
 import { type Config, withOwner } from "./config";
 import { importResource } from "./import";
@@ -62,16 +64,19 @@ export class Resources {
   ) {}
 
   check(urn: string, olds: Properties, given: Properties, seed: string): Promise<Checked> {
-    // An import hands its own properties back as if the program had given them.
-    const wire = withOwner(without(given, isInternal), this.config);
+    // An import, and `ignoreChanges`, hand our own properties back as if the program had given them.
+    const isOurs = (key: string): boolean =>
+      isInternal(key) || (key === "plan" && isDeepStrictEqual(given.plan, olds.plan));
+    const wire = withOwner(without(given, isOurs), this.config);
     return this.#call(urn, olds, { ...wire, __stackId: olds.__stackId }, async (opened) => {
       const { kind, context, saved, news, sealed } = opened;
       const written = open(wire).plain;
       const [clash] = batchCountFindings(written);
       if (clash) return { inputs: sealed(written), refusal: REFUSED + describeFinding(clash) };
-      if (kind === "node-pool") this.#program.addNodePool(news);
       const __power = kind === "node-pool" ? this.#program.powerOf(news) : undefined;
-      const { clusters, pools } = this.#program;
+      const { clusters } = this.#program;
+      // In a hand-over, a NodePool that we have yet to hear of may take up any pool that the Cluster drops.
+      const pools = [handedOver(context) ?? []].flat().map((cluster) => ({ cluster }));
       const program = { clusters, pools, newStackId: seed === "" ? undefined : digest(seed) };
       const checked = await check(kind, context, saved, { ...without(news, isInternal), __power }, program);
       if (kind === "cluster") this.#program.addCluster(context.holder.resource, checked.clusterId, news);
@@ -82,8 +87,12 @@ export class Resources {
         checked.refusal ? {} : { plan },
         context.secrets,
       );
-      const refusal = countedRollouts(written).reduce(
-        (text, path) => text?.replace(`\n${path}.batches: `, `\n${path}.batchCount: `),
+      const renamed = [
+        ...countedRollouts(written).map((path) => [`${path}.batches`, `${path}.batchCount`]),
+        ...Object.keys(wire).flatMap((key) => (key in given ? [] : [[key, `cks:${key}`]])),
+      ];
+      const refusal = renamed.reduce(
+        (text, [ours, theirs]) => text?.replace(`\n${ours}: `, `\n${theirs}: `),
         checked.refusal,
       );
       return { ...checked, inputs: sealed(inputs), refusal };
@@ -102,10 +111,13 @@ export class Resources {
       const renews = async (): Promise<boolean> =>
         kind === "cluster" && (await nextKubeconfig(context, before, news)).kubeconfig !== saved.kubeconfig;
       if (!changes && !(await renews())) return { changes: false, replaces, details: [] };
+      // With no details, the engine would draw every input, the last run's plan among them.
+      if (checked === undefined) return { changes: true, replaces, details: REFRESH_CHANGES };
+      const details = changedArguments(oldInputs, inputs);
       return {
         changes: true,
         replaces,
-        details: [...changedArguments(oldInputs, inputs), ...(hasSteps ? [PLAN_CHANGE] : [])],
+        details: hasSteps || details.length === 0 ? [...details, PLAN_CHANGE] : details,
       };
     });
   }

@@ -88,8 +88,8 @@ function methodsOf(plugin: Plugin, version: string, cancel: () => void): Partial
     ),
     // With no verdict, the engine compares the settings itself. A replaced provider would replace every cluster.
     diffConfig: unary(() => new pb.DiffResponse()),
-    configure: unary((request) => {
-      plugin.configure(fromStruct(request.getArgs()));
+    configure: unary(async (request) => {
+      await plugin.configure(fromStruct(request.getArgs()));
       return new pb.ConfigureResponse().setAcceptsecrets(true).setSupportspreview(true);
     }),
     check: unary(async (request) => {

@@ -121,11 +121,10 @@ async function claimImported(
   const { findings, takesOver } = await standingOf(declaration, target, record);
   const refusals = refusalsIn(findings).map(describeFinding);
   if (refusals.length > 0 && plan.steps.length > 0) throw new CksError("CKS_PLAN_STALE", ...refusals);
-  if (takesOver && target.cluster) {
-    // The owner's mark goes last, since it is what ends the claiming.
+  if (takesOver)
     await recordHolding(target.session, record, { ...holdingOf(target), claim: stored.claim }, { always: true });
-    await own(target, record.id, stored);
-  }
+  // The owner's mark goes last, since it is what ends the claiming.
+  if (takesOver && target.cluster) await own(target, record.id, stored);
   return refusals.length === 0;
 }
 

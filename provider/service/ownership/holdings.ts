@@ -25,9 +25,10 @@ type Resource = Pick<Holding, "stack" | "resource">;
 export const aliasFor = ({ resource }: Resource): string =>
   `If you renamed that resource, add \`aliases: [{ name: ${JSON.stringify(resource)} }]\` to its options.`;
 
-export function mayTakeOver({ workspace }: Context, clusterId: string): boolean {
-  return unquote(workspace.runtime.env.CKS_TAKE_OVER) === clusterId;
-}
+/** The id of the cluster that this run may take from another resource. */
+export const handedOver = ({ workspace }: Context): string | undefined => unquote(workspace.runtime.env.CKS_TAKE_OVER);
+
+export const mayTakeOver = (context: Context, clusterId: string): boolean => handedOver(context) === clusterId;
 
 /** A resource that is new to the state cannot prove that a stack of the same name is its own. */
 export function takeOverFix(me: Holder, other: Resource | undefined, clusterId: string): string {
@@ -52,10 +53,13 @@ function rivals(me: Holder, record: ClusterReply, ownership: Ownership, pools: r
     const rival = holderOfPool(ownership, pool);
     if (rival === undefined || (isOwnStack(rival, me) && !hasOusted(rival, pool))) return [];
     const message = `The ${describeNodesOf(pool)} of ${record.name} are managed by "${rival.resource}" of ${describeStack(rival, me)}, and each stack would undo the other's work.`;
+    // A new resource learns its stack's id from those that are planned before it.
+    const unsure = me.id === undefined && rival.stack === me.stack && rival.resource !== me.resource;
+    const order = unsure ? `If that is this stack, add "${rival.resource}" to this resource's dependsOn. ` : "";
     return refusal({
       code: "pool-held",
       message,
-      fix: `Declare the pool in only one stack. ${takeOverFix(me, rival.claim === undefined ? rival : undefined, record.id)}`,
+      fix: `${order}Declare the pool in only one stack. ${takeOverFix(me, rival.claim === undefined ? rival : undefined, record.id)}`,
     });
   });
 }
@@ -82,6 +86,12 @@ export async function checkHoldings(
   return { findings: [warning({ code: "pool-maybe-held", message })] };
 }
 
+/** A named pool that is not on record looks abandoned to the resource that has the cluster. */
+export async function hasUnrecordedPool({ session, spec }: Target, record: ClusterReply): Promise<boolean> {
+  const ownership = await readHoldings(session, record.id);
+  return spec.pools.some(({ id, name }) => name !== undefined && holderOfPool(ownership, id) === undefined);
+}
+
 export function undeclaredPool(pool: PoolId, members: readonly Member[]): Finding {
   return warning({
     code: "pool-undeclared",
@@ -99,8 +109,6 @@ export async function checkUndeclaredPools(
   taken: readonly (string | undefined)[],
 ): Promise<Finding[]> {
   const others = members.filter((one) => one.poolName && !taken.includes(one.poolName) && !poolOf(spec, poolIdOf(one)));
-  // In a hand-over, the resource that takes a pool up may not have been planned yet.
-  if (mayTakeOver(session.context, record.id)) return [];
   if (others.length === 0 || !(spec.ownsCluster || poolOf(spec, BASE_POOL))) return [];
   const ownership = await readHoldings(session, record.id);
   const { holder } = session.context;

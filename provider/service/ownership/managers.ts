@@ -10,11 +10,12 @@ export function declaredTwice({ session, spec }: Target, cluster: Named): Findin
     const first = workspace.manager(cluster.id, id, { urn, resource: holder.resource, retiring: retired });
     if (first === undefined || first.urn === urn) return [];
     const nodes = `${describeNodesOf(id)} of ${cluster.name}`;
+    const [leaving, coming] = retired ? [holder.resource, first.resource] : [first.resource, holder.resource];
     return refusal({
       code: "pool-declared-twice",
-      ...(first.retiring
+      ...(first.retiring || retired
         ? {
-            message: `"${first.resource}" would remove the ${nodes}, since it was planned before "${holder.resource}" took them up.`,
+            message: `"${leaving}" would remove the ${nodes}, which "${coming}" declares.`,
             fix: `To move the pool and keep them, run once with CKS_TAKE_OVER=${cluster.id}.`,
           }
         : {

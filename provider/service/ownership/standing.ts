@@ -1,7 +1,7 @@
 import type { ClusterReply } from "../../cloudstack/replies";
 import { type Finding, refusalsIn, warning } from "../../model/findings";
 import type { Declaration, Resolution, Target } from "../resolve/resolution";
-import { checkHoldings } from "./holdings";
+import { checkHoldings, hasUnrecordedPool } from "./holdings";
 import { adoptionFindings, ownerFindings } from "./identity";
 
 export type Standing = Pick<Resolution, "findings" | "takesOver">;
@@ -24,7 +24,10 @@ export async function standingOf(
   // Who has the pools is beside the point where the whole cluster is another stack's.
   if (refusalsIn(findings).length > 0) return { findings };
   const holdings = await checkHoldings(target, record);
-  const claims = unclaimed !== undefined && refusalsIn(holdings.findings).length === 0;
+  const lacksMark = target.cluster
+    ? unclaimed !== undefined
+    : imported === true && (await hasUnrecordedPool(target, record));
+  const claims = lacksMark && refusalsIn(holdings.findings).length === 0;
   return { findings: [...findings, ...holdings.findings], takesOver: holdings.takesOver === true || claims };
 }
 

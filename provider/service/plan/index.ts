@@ -54,7 +54,7 @@ async function planFor(declaration: Declaration, resolution: Resolution, earlier
   const looksOn = declaration.imported && plan?.bound.steps.length === 0;
   findings.push(...(looksOn ? standing.findings.map(asOnlooker) : standing.findings), ...kubeconfig);
   if (record && snapshot) {
-    const taken = takenIn(record, target.session.context, declaration.takenPools);
+    const taken = takenIn(record, spec.holder, declaration.takenPools);
     findings.push(...(await checkUndeclaredPools(target, record, snapshot.members, taken)));
   }
   return { ...resolution, plan, findings: [...findings, ...(plan?.findings ?? [])], takesOver: standing.takesOver };

@@ -1,6 +1,6 @@
 /** The named pools that a Cluster no longer declares, and whose workers it must therefore remove. */
 import type { ClusterReply } from "../../cloudstack/replies";
-import { isOwnStack } from "../../model/marks";
+import { type Holder, isOwnStack } from "../../model/marks";
 import { holderOfPool, type Ownership } from "../../model/ownership";
 import { BASE_POOL, nameOfPool, poolIdFor } from "../../model/pools";
 import type { Named, Offering } from "../../model/snapshot";
@@ -11,17 +11,14 @@ import type { Session } from "../access/session";
 import { valueAt } from "../arguments/inputs";
 import { toPool } from "../arguments/pools";
 import { namedPools } from "../arguments/schema";
-import type { Context } from "../context";
-import { mayTakeOver } from "../ownership/holdings";
 import type { Declaration, TakenPool } from "./resolution";
 
-/**
- * The names of the pools that the program's NodePools may have in this cluster. One that is not known is undefined, as
- * in a hand-over, where a NodePool that the plugin has yet to hear of may take up any.
- */
-export function takenIn(record: Named, context: Context, taken: readonly TakenPool[] = []): (string | undefined)[] {
-  if (mayTakeOver(context, record.id)) return [undefined];
-  const me = context.holder.resource;
+/** The names of the pools that the program's NodePools may have in this cluster. One that is not known is undefined. */
+export function takenIn(
+  record: Named,
+  { resource: me }: Holder,
+  taken: readonly TakenPool[] = [],
+): (string | undefined)[] {
   return taken
     .filter(({ cluster, resource = me }) => (cluster === undefined || isNamedIn([cluster], record)) && resource === me)
     .map(({ name }) => name);
@@ -39,7 +36,7 @@ export async function retiredPools(
 ): Promise<Pool[]> {
   if (record === undefined || ownership === undefined) return [];
   const { holder } = session.context;
-  const taken = takenIn(record, session.context, takenPools);
+  const taken = takenIn(record, holder, takenPools);
   if (taken.includes(undefined)) return [];
   const held = ownership.holdings.flatMap(({ pools }) => pools.flatMap((id) => nameOfPool(id) ?? []));
   const names = [...new Set([...Object.keys(dropped), ...held])].filter((name) => {

@@ -47,7 +47,7 @@ describeThrough("plugin", "the provider's configuration", () => {
     assert.match(await errorWith({ insecure: "perhaps" }), /^cks:insecure: This argument must be true or false/);
     assert.match(await errorWith({ apiKey: "abcd" }), /the provider's configuration lack apiUrl and secretKey/);
     assert.match(await errorWith({ apiUrl: "https://other.example.com/api" }), /not for cks:apiUrl/);
-    assert.match(await errorWith({ project: secret("skunkworks") }), /There is no project "\[secret\]"/);
+    assert.match(await errorWith({ project: secret("skunkworks") }), /^cks:project: There is no project "\[secret\]"/);
   });
 
   it("lets `up` disrupt no node after a preview in which it was unknown", async () => {

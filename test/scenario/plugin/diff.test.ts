@@ -31,6 +31,16 @@ describeThrough("plugin", "a preview", () => {
     assert.deepEqual([paths(drawn.workers), drawn.workers.inputs.plan], [["add repair"], {}]);
   });
 
+  it("draws the empty plan for an update with no other detail, and takes the old one back from ignoreChanges", async () => {
+    const world = await World.withCluster(QUICK);
+    succeeded(await world.stack.up(world.pool({ size: 2 })));
+    const { inputs, outputs } = world.stack.state.get("workers");
+    outputs.__urn += "-before-a-rename";
+    const { drawn } = succeeded(await world.stack.preview(world.pool({ size: 2, plan: inputs.plan })));
+    assert.deepEqual([paths(drawn.workers), drawn.workers.inputs.plan], [["add plan (outputs)"], {}]);
+    assert.match(await world.refusal(world.pool({ size: 2, plan: {} })), /^plan: This argument is not known/);
+  });
+
   it("keeps the kubeconfig known and secret while the nodes change", async () => {
     const world = await World.withCluster(QUICK);
     const programFor = await world.adopt();
@@ -111,15 +121,26 @@ describeThrough("plugin", "arguments", () => {
     assert.match(await world.refusal(pool({ batchCount: 2, batches: [1] })), /cannot be given with batches/);
   });
 
-  it("move a pool from `pools` to a NodePool by a hand-over, since the Cluster is planned first", async () => {
+  it("move a pool from `pools` to a NodePool only by a hand-over, whichever is planned first", async () => {
     const { world, up, programFor } = await pooled(QUICK);
     await up({ pools: { highmem: HIGHMEM } });
     const [layout, pool] = [layoutOf(world), world.pool({ name: "highmem", ...HIGHMEM }, "highmem")];
-    const { error } = await world.stack.preview([...programFor(), ...pool]);
-    assert.match(error, /"prod" would remove the .* run once with CKS_TAKE_OVER=/);
+    // The order of the checks can differ between a preview and its update.
+    for (const program of [
+      [...programFor(), ...pool],
+      [...pool, ...programFor()],
+    ])
+      assert.match((await world.stack.preview(program)).error, /run once with CKS_TAKE_OVER=/);
     await world.converge([...programFor(), ...pool], {}, { env: { CKS_TAKE_OVER: world.id } });
     assert.equal(succeeded(await world.stack.preview([...programFor(), ...pool])).text, "");
     assert.deepEqual(layoutOf(world), layout);
+  });
+
+  it("name a pool whose workers a hand-over leaves where they are", async () => {
+    const { world, up, programFor } = await pooled(QUICK);
+    await up({ pools: { highmem: HIGHMEM } });
+    const { text } = succeeded(await world.stack.preview(programFor(), { env: { CKS_TAKE_OVER: world.id } }));
+    assert.match(text, /pool highmem .* keeps its 2 workers.*\[pool-undeclared\]/);
   });
 
   it("cannot give the workers of a new Cluster to a NodePool as well", async () => {

@@ -65,6 +65,19 @@ describeThrough("plugin", "an import", () => {
     assert.match(text, /\[pool-undeclared\]/);
   });
 
+  it("of a named pool puts it on record in the next run, so that its Cluster does not take it for abandoned", async () => {
+    const world = await World.withCluster(QUICK);
+    const other = new Stack(world, "other");
+    succeeded(await other.up(world.pool({ name: "highmem", ...HIGHMEM })));
+    succeeded(await other.destroy());
+    const program = [
+      ...edited((await world.stack.import("cluster", "prod", world.id)).program, { pools: undefined }),
+      ...(await world.stack.import("node-pool", "highmem", `${world.id}/worker/highmem`)).program,
+    ];
+    await world.converge(program);
+    assert.equal(succeeded(await world.stack.preview(program)).text, "");
+  });
+
   it("of a NodePool previews as no change after a node-by-node resize, also where another stack has the pool", async () => {
     const { world, up } = await pooled(QUICK);
     await up({ workers: { offering: BIG, size: 2 }, pools: { highmem: HIGHMEM } });

@@ -1,4 +1,5 @@
 /** The dynamic provider and the plugin, each called as its SDK and the engine would call it. */
+import { randomUUID } from "node:crypto";
 import type { Step } from "../../../provider/model/steps";
 import { Plugin } from "../../../provider/pulumi/plugin/provider";
 import { UNKNOWN } from "../../../provider/service/arguments/inputs";
@@ -96,13 +97,14 @@ function sent(value, secrets: string[] = [], path = "") {
 /** Each provider is a process of its own. One whose configuration is unknown is never configured. */
 export function plugin({ runtime }: ProviderProcess, stack: string, { config, providers }: RunOptions) {
   const started = new Map<string, Promise<Plugin | undefined>>();
+  const run = randomUUID();
   const start = async (name: string) => {
-    const one = new Plugin(runtime);
+    const one = new Plugin(runtime, run);
     const urn = `urn:pulumi:${stack}::shop::pulumi:providers:cks::${name}`;
     const { inputs, refusal } = await one.checkConfig(urn, copy(providers?.[name] ?? config ?? {}));
     if (refusal) throw new Error(refusal);
     if (JSON.stringify(inputs).includes(UNKNOWN)) return undefined;
-    one.configure(copy(inputs));
+    await one.configure(copy(inputs));
     return one;
   };
   const at = async ({ provider = "default" }) => {
