@@ -24,7 +24,7 @@ export class Plugin {
     this.#workspace = new Workspace({
       ...runtime,
       unseenPlans: {
-        note: (urn) => unseenPlans.note(urn),
+        ...unseenPlans,
         take: (urn) => unseenPlans.take(urn) ?? this.#passedOverAt(),
       },
     });
