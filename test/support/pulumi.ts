@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import YAML from "yaml";
 import { ensureTools, type PulumiChoice, pulumiEnvironment } from "../../scripts/tools";
+import { commandsFolder } from "../../scripts/tools/pulumi-environment";
 import { PulumiRun, type PulumiResult } from "./pulumi-run";
 import { installPythonPackage, pythonEnvironment } from "./python";
 
@@ -139,7 +140,9 @@ export class PulumiProject {
     Object.assign(this.env, await pythonEnvironment(this.#pulumi, path.join(this.#scratch, "python-packages")));
     if (!("program" in options)) return;
     const generated = path.join(this.#scratch, "sdk");
-    await this.succeed(["package", "gen-sdk", "cks", "--language", "python", "--out", generated]);
+    // By its path: a name that is not installed would be looked up on the internet.
+    const plugin = path.join(commandsFolder(this.#scratch), "pulumi-resource-cks");
+    await this.succeed(["package", "gen-sdk", plugin, "--language", "python", "--out", generated]);
     await installPythonPackage(this, path.join(generated, "python"));
   }
 
