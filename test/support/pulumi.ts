@@ -19,7 +19,7 @@ const MAIN = {
   yaml: "Pulumi.yaml",
 };
 /** A developer's own credentials and settings must never reach a test. */
-const NOT_INHERITED = /^(PULUMI_|CLOUDSTACK_|CKS_|KUBECONFIG$|SSH_AUTH_SOCK$|(HTTPS?|ALL)_PROXY$)/i;
+export const NOT_INHERITED = /^(PULUMI_|CLOUDSTACK_|CKS_|KUBECONFIG$|SSH_AUTH_SOCK$|(HTTPS?|ALL)_PROXY$)/i;
 
 /** The tools of this run, with the Pulumi that its suite asks for. */
 export const toolsOfSuite = () => ensureTools({ pulumi: process.env.CKS_TEST_PULUMI as PulumiChoice });
