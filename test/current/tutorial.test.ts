@@ -29,6 +29,8 @@ describe("the tutorial", function () {
       // The CloudStack tools keep credentials under the home folder. `npm run` has told npm where its own files are.
       HOME: scratch,
       npm_config_audit: "false",
+      // These would only compile ssh2's optional add-ons, and the package test runs them.
+      npm_config_ignore_scripts: "true",
       PULUMI_SKIP_CONFIRMATIONS: "true",
     };
     const args = ["-ec", script, "bash", path.join(scratch, "terminal")];
@@ -78,8 +80,9 @@ describe("the tutorial", function () {
       else if (language === "text") assertExcerpt(output, text);
       else if (language === "diff") fs.writeFileSync(program, applyDiff(fs.readFileSync(program, "utf8"), text));
       else assert.fail(`"${section}" has a block in ${language}, which this test cannot follow.`);
-      // Checking types takes seconds in every run, and one `up` has shown that the bare project passes.
-      if (text === "pulumi up\n") await shell("export PULUMI_NODEJS_TRANSPILE_ONLY=true");
+      // The type check and the preview take seconds each, and an update prints the same plan. The first `up` has both.
+      if (text === "pulumi up\n")
+        await shell("export PULUMI_NODEJS_TRANSPILE_ONLY=true PULUMI_OPTION_SKIP_PREVIEW=true");
     }
     sandbox.kill("SIGINT");
     await exited;
