@@ -21,7 +21,7 @@ const LAYERS = [
 const PURE = ["plan", "rules", "model"];
 const IMPURE = ["cloudstack", "kubernetes", "guest", "io"];
 
-const ONE_WAY = "Imports point one way: see docs/architecture.md.";
+const ONE_WAY = "Imports point one way: see docs/contributing/architecture.md.";
 const restrict = (files, patterns) => ({ files, rules: { "no-restricted-imports": ["error", { patterns }] } });
 
 /** One rule for each depth, since a subfolder may have the name of a layer. */

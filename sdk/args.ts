@@ -31,7 +31,7 @@ export interface Connection {
   apiUrl?: Input<string>;
   /** Needs `apiUrl` and `secretKey`. Kept encrypted in state; keys from the environment are not kept at all. */
   apiKey?: Input<string>;
-  /** Goes with `apiKey`, and is kept encrypted in state. */
+  /** The secret key of `apiKey`. Kept encrypted in state. */
   secretKey?: Input<string>;
   /** The certificates to trust for CloudStack, as PEM or a file's path. */
   ca?: Input<string>;
@@ -56,15 +56,15 @@ export interface KubernetesAccess {
 }
 
 export interface SshAccess {
-  /** Default `"cloud"`. */
+  /** The user on the nodes. Default `"cloud"`. */
   user?: Input<string>;
   /** The private half of the cluster's key pair, in OpenSSH or PEM form. Always secret. */
   privateKey?: Input<string>;
-  /** For an encrypted key. Default: `CKS_SSH_PASSPHRASE`. Always secret. */
+  /** The passphrase of an encrypted key. Default: `CKS_SSH_PASSPHRASE`. Always secret. */
   passphrase?: Input<string>;
   /** A known_hosts file's text or path. Default: each VM's key is pinned in state when it is first seen. */
   knownHosts?: Input<string>;
-  /** A jump host, as `[user@]host[:port]`. It is given the same keys. */
+  /** A jump host, as `[user@]host[:port]`. The provider offers the jump host the same keys. */
   bastion?: Input<string>;
 }
 
@@ -72,7 +72,10 @@ export interface SshAccess {
 export interface PoolSpec {
   /** The service offering, by name or id. Changing it resizes the nodes by `rollout.method`. */
   offering: Input<string>;
-  /** The final count, without external nodes. Only workers can change it, and only a named pool may have 0. Unset: 1 at creation, then left alone. */
+  /**
+   * The number of nodes, without external nodes. Only a pool of workers can change its size, and only a named pool may
+   * have 0. If you leave it out, a new pool gets 1 node, and an existing pool keeps its size.
+   */
   size?: Input<number>;
   /** Lets CKS's autoscaler set the number of workers, instead of `size`. Only for the base pool. */
   autoscaling?: Input<Autoscaling>;
@@ -80,9 +83,9 @@ export interface PoolSpec {
   labels?: Input<Record<string, Input<string>>>;
   /** Taints for the pool's Nodes, which a new worker has before it takes any pod. Only for workers. */
   taints?: Input<Input<Taint>[]>;
-  /** Workers to take out, by name or id. With `size` unchanged they are replaced. One that is gone is no error. */
+  /** Workers to remove, by name or id. If `size` stays the same, they are replaced. A worker may already be gone. */
   remove?: Input<Input<string>[]>;
-  /** A down node that stays is started or rebooted (`"start"`, the default), or only warned of (`"none"`). */
+  /** What happens to a node that is down. `"start"`, the default, starts or reboots the node. `"none"` only warns. */
   repair?: Input<"start" | "none">;
   /** The nodes' template, by name or id. CloudStack 4.21 and later. Creation only. */
   template?: Input<string>;
@@ -119,13 +122,13 @@ export interface Rollout {
    * - `"offline"`: stop the cluster, scale it and start it.
    */
   method?: Input<"auto" | "live" | "restart" | "server" | "offline">;
-  /** A number of even batches, or their sizes, such as `[1, "50%", "100%"]`. The last one ends on the target. */
+  /** A number of even batches, or their sizes, such as `[1, "50%", "100%"]`. The last entry always takes all that is left. */
   batches?: Input<number | Input<Amount>[]>;
   /** Stops after this batch, counted from 1, with `status: "paused"`. Raise or remove it to go on. */
   pauseAfterBatch?: Input<number>;
   /**
-   * How many workers may be out at once, down ones included, counted after spares. A percentage is rounded down.
-   * 0 needs `maxSurge`. Default 1.
+   * How many workers may be out of service at once. Down workers count, and each spare allows one more.
+   * A percentage is rounded down. 0 needs `maxSurge`. Default 1.
    */
   maxUnavailable?: Input<Amount>;
   /**
@@ -139,20 +142,20 @@ export interface Rollout {
   drain?: Input<Drain>;
   /** What moves a node's data away before it is drained, in order. */
   evacuate?: Input<Input<Evacuation>[]>;
-  /** Removes a worker that will not start through CloudStack's call for external nodes. 4.21 and later. */
+  /** Allows the provider to detach and destroy a worker that will not start. CloudStack 4.21 and later. */
   detachDeadNodes?: Input<boolean>;
   /** How long each kind of wait may take. */
   timeouts?: Input<Timeouts>;
 }
 
 export interface Drain {
-  /** Evicts pods with an `emptyDir` volume, whose data is lost. Default false. */
+  /** Allows the eviction of pods with an `emptyDir` volume. That data is lost. Default false. */
   deleteEmptyDirData?: Input<boolean>;
-  /** Evicts pods that no controller will bring back. Default false. */
+  /** Allows the eviction of pods that no controller will bring back. Default false. */
   deleteUnmanagedPods?: Input<boolean>;
-  /** Removes a worker that has the only copy of a bound volume, whose data is lost. Default false. */
+  /** Allows the removal of a worker that has the only copy of a bound volume. That data is lost. Default false. */
   deleteLocalVolumes?: Input<boolean>;
-  /** Waits for a disruption budget that has no room, where the preview would refuse. Default false. */
+  /** Waits for a disruption budget that allows no eviction, instead of refusing the plan. Default false. */
   waitForBudgets?: Input<boolean>;
   /** How long each pod gets to end. Default: the pod's own setting. */
   gracePeriod?: Input<Duration>;
@@ -164,7 +167,7 @@ export type Evacuation =
       opensearch: Input<OpenSearchEvacuation>;
     }
   | {
-      /** A program and its arguments, run without a shell until it exits 0. See docs/evacuation.md for its variables. */
+      /** A program and its arguments, run without a shell until it exits 0. See docs/tasks/evacuate.md for its variables. */
       command: Input<Input<string>[]>;
     };
 
@@ -175,27 +178,27 @@ export interface OpenSearchEvacuation {
   namespace: Input<string>;
   /** A label selector for its pods, such as `"app=opensearch"`. */
   selector: Input<string>;
-  /** For basic authentication. */
+  /** The user for basic authentication. */
   username?: Input<string>;
-  /** Goes with `username`. Always secret. */
+  /** The password of `username`. Always secret. */
   password?: Input<string>;
   /** The certificates to trust, as PEM or a file's path. */
   ca?: Input<string>;
 }
 
 export interface Timeouts {
-  /** One CloudStack job, the cluster's creation included. Default `"1h15m"`. */
+  /** How long one CloudStack job may take, including the cluster's creation. Default `"1h15m"`. */
   job?: Input<Duration>;
-  /** One node's drain. Default `"15m"`. */
+  /** How long one node's drain may take. Default `"15m"`. */
   drain?: Input<Duration>;
-  /** A node becoming Ready with its new capacity. Default `"10m"`. */
+  /** How long a node may take to become Ready with its new capacity. Default `"10m"`. */
   ready?: Input<Duration>;
-  /** The cluster leaving Alert, or another stack letting go of it. Default `"10m"`. */
+  /** How long to wait for the cluster to leave Alert, or for another stack's lock. Default `"10m"`. */
   recover?: Input<Duration>;
-  /** One node's evacuation. Default `"2h"`. */
+  /** How long each wait of a node's evacuation may take. Default `"2h"`. */
   evacuate?: Input<Duration>;
-  /** An evicted pod's successor becoming Ready. Ends in a warning. Default `"5m"`. */
+  /** How long to wait for an evicted pod's replacement to become Ready. The run then warns and continues. Default `"5m"`. */
   settle?: Input<Duration>;
-  /** The evicted pods' volumes leaving a node. Ends in a warning. Default `"2m"`. */
+  /** How long to wait for the evicted pods' volumes to detach. The run then warns and continues. Default `"2m"`. */
   detach?: Input<Duration>;
 }

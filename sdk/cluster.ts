@@ -22,13 +22,13 @@ export interface ClusterArgs extends Access {
   controlPlane: pulumi.Input<PoolSpec>;
   /** Dedicated etcd nodes. CloudStack 4.21 and later. They can only be added at creation. */
   etcd?: pulumi.Input<PoolSpec>;
-  /** The base pool of workers. Left out, they are not managed here, and a `NodePool` can take them. */
+  /** The base pool of workers. If you leave it out, a `NodePool` can manage those workers. */
   workers?: pulumi.Input<PoolSpec>;
-  /** Further pools of workers, by name. Taking an entry away removes its workers. */
+  /** Named pools of workers, by name. Taking an entry out destroys its workers. */
   pools?: pulumi.Input<Record<string, pulumi.Input<PoolSpec>>>;
   /** The workers to start with when `workers` is left out. Default: one, on the control plane's offering. */
   initialWorkers?: pulumi.Input<InitialWorkers>;
-  /** Default `"running"`. */
+  /** Whether the cluster's VMs run. Default `"running"`. */
   state?: pulumi.Input<"running" | "stopped">;
   /** Each node's root disk in GB, at least 8. Creation only. */
   rootDiskGb?: pulumi.Input<number>;

@@ -1,4 +1,4 @@
-# Copy to .github/workflows/ of the repository that holds your Pulumi program. docs/ci.md lists what to set up.
+# Copy to .github/workflows/ of the repository that holds your Pulumi program. See docs/tasks/review-in-ci.md.
 name: cluster
 
 on:

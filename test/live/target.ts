@@ -13,7 +13,7 @@ export function readTarget(env: NodeJS.ProcessEnv) {
   if (missing.length > 0) {
     throw new Error(
       `This suite creates and deletes a real cluster, so its cloud must be named. Set ${missing.join(", ")}. ` +
-        "CLOUDSTACK_* variables are never used. See CONTRIBUTING.md.",
+        "CLOUDSTACK_* variables are never used. See docs/contributing/tests.md.",
     );
   }
   return {

@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import ts from "typescript";
+import { COMMANDS } from "../../provider/cloudstack/commands";
 import { ERROR_CODES } from "../../provider/model/errors";
 import { FINDING_CODES } from "../../provider/model/findings";
 import { generatedFiles } from "../../scripts/generate/files";
+import { anchorsOf, linksOf, PAGES } from "../support/manual";
 
 const CHECKOUT = path.resolve(__dirname, "../..");
 const read = (file: string) => fs.readFileSync(path.join(CHECKOUT, file), "utf8");
@@ -24,6 +26,38 @@ function exportedProperties(file: string) {
     if (isType && ts.getCombinedModifierFlags(node) & ts.ModifierFlags.Export) visit(node.name.text, node);
   }
   return found;
+}
+
+/** What a snippet may use without declaring it. A line with only `// ...` stands for a Cluster's other arguments. */
+function asModule(snippet: string): string {
+  const lacks = (name: string) => !snippet.includes(`import * as ${name} `);
+  return [
+    snippet.replaceAll(/^ *\/\/ \.\.\.$/gm, "...({} as cks.ClusterArgs),"),
+    lacks("cks") ? 'import * as cks from "pulumi-cks";' : "",
+    lacks("pulumi") ? 'import * as pulumi from "@pulumi/pulumi";' : "",
+    /\bconst cluster\b/.test(snippet) ? "" : "declare const cluster: cks.Cluster;",
+  ].join("\n");
+}
+
+/** The compiler's complaints about each of the modules, which are checked against sdk/ in one program. */
+function typeErrors(modules: Record<string, string>): string[] {
+  const options: ts.CompilerOptions = {
+    strict: true,
+    target: ts.ScriptTarget.ES2023,
+    module: ts.ModuleKind.NodeNext,
+    types: [],
+    paths: { "pulumi-cks": [path.join(CHECKOUT, "sdk/index.ts")] },
+  };
+  const files = new Map(Object.entries(modules).map(([name, text]) => [path.join(CHECKOUT, `${name}.ts`), text]));
+  const host = ts.createCompilerHost(options);
+  host.readFile = (file) => files.get(file) ?? ts.sys.readFile(file);
+  const program = ts.createProgram([...files.keys()], options, host);
+  return [...files.keys()].flatMap((file) => {
+    const source = program.getSourceFile(file);
+    return [...program.getSyntacticDiagnostics(source), ...program.getSemanticDiagnostics(source)].map(
+      ({ messageText }) => `${path.relative(CHECKOUT, file)}: ${ts.flattenDiagnosticMessageText(messageText, " ")}`,
+    );
+  });
 }
 
 describe("the documentation", () => {
@@ -48,33 +82,47 @@ describe("the documentation", () => {
     assert.deepEqual(rows.sort(), [...FINDING_CODES].sort());
   });
 
-  it("has a row in the recovery page for each error code, and for no other", () => {
-    const rows = [...read("docs/recovery.md").matchAll(/^\| `(CKS_\w+)`/gm)].map(([, code]) => code);
+  it("has a row in docs/errors.md for each error code, and for no other", () => {
+    const rows = [...read("docs/errors.md").matchAll(/^\| `(CKS_\w+)`/gm)].map(([, code]) => code);
     assert.deepEqual(rows, ERROR_CODES);
   });
 
+  it("says in docs/permissions.md which CloudStack commands are required and which are optional", () => {
+    const rows = [...read("docs/permissions.md").matchAll(/^\| (`[^|]+)\| (Required|Optional) /gm)];
+    const listed = rows.flatMap(([, names, need]) => names.match(/\w+/g).map((name) => `${name} ${need}`));
+    const used = Object.entries(COMMANDS).map(
+      ([name, { optional }]) => `${name} ${optional ? "Optional" : "Required"}`,
+    );
+    assert.deepEqual(listed.sort(), used.sort());
+  });
+
   it("links only to files and headings that exist", () => {
-    const pages = [
-      "README.md",
-      "CONTRIBUTING.md",
-      "examples/README.md",
-      ...fs.readdirSync(path.join(CHECKOUT, "docs")).map((name) => `docs/${name}`),
-    ];
-    const anchors = (page: string) =>
-      [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-        title
-          .toLowerCase()
-          .replace(/[^\w -]/g, "")
-          .replaceAll(" ", "-"),
-      );
-    for (const page of pages) {
-      for (const [link, file, anchor] of read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)) {
-        const target = file === "" ? page : path.join(path.dirname(page), file);
-        assert.ok(
-          fs.existsSync(path.join(CHECKOUT, target)) && (anchor === "" || anchors(target).includes(anchor)),
-          `${page}: ${link}`,
-        );
-      }
-    }
+    const broken = PAGES.flatMap(linksOf).filter(
+      ({ file, anchor }) => !fs.existsSync(path.join(CHECKOUT, file)) || (anchor && !anchorsOf(file).includes(anchor)),
+    );
+    assert.deepEqual(broken, []);
+  });
+
+  it("links to every page from the README or from CONTRIBUTING.md", () => {
+    const linked = new Set(["README.md", "CONTRIBUTING.md"].flatMap(linksOf).map(({ file }) => file));
+    assert.deepEqual(
+      PAGES.filter((page) => page !== "README.md" && !linked.has(page)),
+      [],
+    );
+  });
+
+  it("uses only real arguments in the TypeScript of the README and the task pages", function () {
+    this.timeout(60_000);
+    const snippets = PAGES.filter((page) => page === "README.md" || page.startsWith("docs/tasks/")).flatMap((page) =>
+      [...read(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => [
+        `${page}-${index + 1}`,
+        asModule(code),
+      ]),
+    );
+    assert.ok(snippets.length > 10);
+    const mistyped = asModule('new cks.Cluster("prod", {\n// ...\nworkers: { offering: "big", count: 3 },\n});');
+    const errors = typeErrors({ ...Object.fromEntries(snippets), mistyped });
+    assert.match(errors.pop(), /^mistyped\.ts: .*'count' does not exist/);
+    assert.deepEqual(errors, []);
   });
 });

@@ -18,7 +18,7 @@ interface Usual {
 
 const BRIEF: Usual = { seconds: 5 };
 
-/** Assumptions, not measurements. docs/ci.md lists them. */
+/** Assumptions, not measurements. docs/preview.md lists them. */
 const USUAL: Record<Kind, Usual> = {
   remove: { seconds: 120, each: "a removal" },
   "remove-down": { seconds: 240, each: "removing a down worker" },

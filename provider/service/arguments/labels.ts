@@ -45,11 +45,11 @@ export const labels = named(
 const taint = object({
   key: required(
     z.string().superRefine((key, context) => checkKey(key, context)),
-    { text: "Such as `example.com/dedicated`" },
+    { text: "The taint's key, such as `example.com/dedicated`" },
   ),
-  value: optional(value, { text: "What a toleration must match" }),
+  value: optional(value, { text: "The taint's value, which a toleration must match" }),
   effect: required(z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]), {
-    text: "A new `NoExecute` taint [drains](pools.md#labels-and-taints) the pods that do not tolerate it",
+    text: "A new `NoExecute` taint [drains](tasks/add-pool.md#labels-and-taints) the pods that do not tolerate it",
   }),
 });
 

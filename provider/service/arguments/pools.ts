@@ -24,18 +24,18 @@ const DEFAULTS = {
 const opensearch = object({
   url: required(
     url("https", "http").refine((value) => !value.includes("@"), "must hold no credentials: use username and password"),
-    { text: "The REST address, without credentials" },
+    { text: "OpenSearch's REST address as seen from where `pulumi` runs, without credentials" },
   ),
   namespace: required(name, { text: "The namespace of OpenSearch's pods" }),
-  selector: required(line(1000), { text: "A label selector for those pods" }),
-  username: optional(text, { text: "For basic authentication" }),
-  password: optional(text, { text: "Goes with `username`", secret: true }),
-  ca: optional(text, { unset: "Node's authorities", text: "The certificates to trust, as PEM or a path" }),
+  selector: required(line(1000), { text: "A label selector for OpenSearch's pods" }),
+  username: optional(text, { text: "The user for basic authentication" }),
+  password: optional(text, { text: "The password of `username`", secret: true }),
+  ca: optional(text, { unset: "those that Node.js trusts", text: "The certificates to trust, as PEM or a path" }),
 });
 
 const hook = object({
   command: optional(list(z.string()).min(1, "must name a program"), {
-    text: "A program and its arguments, run without a shell until it exits 0",
+    text: "[A program](tasks/evacuate.md#a-command) and its arguments. The provider runs it without a shell, until it exits 0",
   }),
   opensearch: opensearch.optional(),
 })
@@ -56,23 +56,23 @@ const batches = z.union(
 const rollout = object({
   method: optional(z.enum(METHODS), {
     default: DEFAULTS.method,
-    text: "See [methods](rollouts.md#methods). etcd nodes take neither `live` nor `server`",
+    text: "[How a node gets its new offering](rollouts.md#methods). etcd nodes can use neither `live` nor `server`",
   }),
   batches: optional(named("number, or list of amounts", batches), {
     unset: "one batch",
-    text: 'A number of even batches, or their sizes, such as `[1, "50%", "100%"]`',
+    text: 'A number of even [batches](tasks/batches.md), or a list of their sizes such as `[1, "50%", "100%"]`. The last entry always takes all that is left',
   }),
   pauseAfterBatch: optional(whole(1), {
     unset: "no pause",
-    text: "Ends the update after this batch, counted from 1. Raise or remove it to go on. Needs `batches`",
+    text: "Ends the update after this batch, counted from 1. To continue, raise or remove the value. Needs `batches`",
   }),
   maxUnavailable: optional(amount(0), {
     default: DEFAULTS.maxUnavailable,
-    text: "How many workers may be out at once, down ones included, counted after spares. 0 needs `maxSurge`. Workers only",
+    text: "How many workers may be out of service at once. Down workers count, and each spare allows one more. 0 needs `maxSurge`. Workers only",
   }),
   maxSurge: optional(amount(0), {
     default: DEFAULTS.maxSurge,
-    text: "How many [spare workers](rollouts.md#spares) a roll adds, and removes at its end. Workers only",
+    text: "How many [spare workers](tasks/resize.md#spares) a roll adds, and removes at its end. Workers only",
   }),
   onUnschedulable: optional(z.enum(["warn", "refuse"]), {
     default: DEFAULTS.onUnschedulable,
@@ -80,35 +80,44 @@ const rollout = object({
   }),
   detachDeadNodes: optional(flag, {
     default: DEFAULTS.detachDeadNodes,
-    text: "Removes a worker that will not start through the call for external nodes. Workers only. 4.21+",
+    text: "Allows the provider to [detach and destroy](tasks/replace-node.md#a-worker-that-will-not-start) a worker that will not start. Workers only. 4.21+",
   }),
   drain: object({
     deleteEmptyDirData: optional(flag, {
       default: false,
-      text: "Evicts pods with an `emptyDir` volume, whose data is lost",
+      text: "Allows the eviction of pods with an `emptyDir` volume. That data is lost",
     }),
-    deleteUnmanagedPods: optional(flag, { default: false, text: "Evicts pods that no controller will bring back" }),
+    deleteUnmanagedPods: optional(flag, {
+      default: false,
+      text: "Allows the eviction of pods that no controller will bring back",
+    }),
     deleteLocalVolumes: optional(flag, {
       default: false,
-      text: "Removes a worker that has the only copy of a bound volume, whose data is lost",
+      text: "Allows the removal of a worker that has the only copy of a bound volume. That data is lost",
     }),
     waitForBudgets: optional(flag, {
       default: false,
-      text: "Waits for a disruption budget that has no room, where the preview would refuse",
+      text: "Waits for a disruption budget that allows no eviction, instead of refusing the plan",
     }),
     gracePeriod: optional(duration, { unset: "each pod's own", text: "How long a pod gets to end" }),
   }).optional(),
   timeouts: object({
-    job: timeout("job", "One CloudStack job, the cluster's creation included"),
-    drain: timeout("drain", "One node's drain"),
-    ready: timeout("ready", "A node becoming Ready with its new capacity"),
+    job: timeout("job", "How long one CloudStack job may take, including the cluster's creation"),
+    drain: timeout("drain", "How long one node's drain may take"),
+    ready: timeout("ready", "How long a node may take to become Ready with its new capacity"),
     recover: timeout(
       "recover",
-      "The cluster leaving Alert, another stack letting go of it, or a preview's wait for an interrupted run's job",
+      "How long to wait for the cluster to leave Alert, for another stack's lock, or in a preview for an interrupted run's job",
     ),
-    evacuate: timeout("evacuate", "Each wait of a node's evacuation"),
-    settle: timeout("settle", "An evicted pod's successor becoming Ready. Ends in a warning"),
-    detach: timeout("detach", "The evicted pods' volumes leaving a node. Ends in a warning"),
+    evacuate: timeout("evacuate", "How long each wait of a node's evacuation may take"),
+    settle: timeout(
+      "settle",
+      "How long to wait for an evicted pod's replacement to become Ready. The run then warns and continues",
+    ),
+    detach: timeout(
+      "detach",
+      "How long to wait for the evicted pods' volumes to detach. The run then warns and continues",
+    ),
   }).optional(),
   evacuate: list(hook).optional(),
 }).refine(({ batches, pauseAfterBatch }) => pauseAfterBatch === undefined || batches !== undefined, {
@@ -120,24 +129,26 @@ export const poolShape = {
   offering: required(name, { text: "The service offering. Changing it resizes the nodes by `rollout.method`" }),
   size: optional(whole(0), {
     unset: "1 at creation, then left alone",
-    text: "The final count, without external nodes. Only workers can change it, and only a named pool may have 0",
+    text: "The number of nodes, without external nodes. Only a pool of workers can change its size, and only a named pool may have 0",
   }),
   autoscaling: object({
     min: required(whole(1), {
-      text: "The fewest workers for [CKS's autoscaler](compatibility.md#with-autoscaling), instead of `size`. Base pool only",
+      text: "The fewest workers that [CKS's autoscaler](tasks/autoscale.md) keeps. Give `autoscaling` instead of `size`. Base pool only",
     }),
-    max: required(whole(2), { text: "The most workers, above `min`" }),
+    max: required(whole(2), { text: "The most workers that the autoscaler may run. Must be above `min`" }),
   })
     .refine(({ min, max }) => max > min, { path: ["max"], error: "must be greater than min" })
     .optional(),
-  labels: optional(labels, { text: "[Labels](pools.md#labels-and-taints) for the pool's Nodes. Workers only" }),
+  labels: optional(labels, {
+    text: "[Labels](tasks/add-pool.md#labels-and-taints) for the pool's Nodes. Workers only",
+  }),
   taints: optional(taints, { text: "Taints for the pool's Nodes. Workers only" }),
   remove: optional(list(name), {
-    text: "Workers to take out, by name or id. With `size` unchanged they are replaced. A worker that is gone is no error",
+    text: "Workers to remove, by name or id. If `size` stays the same, they are [replaced](tasks/replace-node.md). Naming a worker that is already gone is not an error",
   }),
   repair: optional(z.enum(["start", "none"]), {
     default: DEFAULTS.repair,
-    text: 'A down node that stays is started or rebooted. With `"none"` it gets a warning. See [recovery](recovery.md)',
+    text: 'What happens to [a node that is down](tasks/alert.md). `"start"` starts or reboots the node, and `"none"` only warns',
   }),
   template: optional(name, {
     unset: "the server's",

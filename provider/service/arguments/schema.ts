@@ -19,7 +19,7 @@ const ownerShape = {
   project: optional(name, { text: "The project that owns the cluster", fixed }),
   account: optional(name, {
     unset: "that of the keys",
-    text: "Another owner. Needs `domain`, and excludes `project`",
+    text: "The account that owns the cluster. Needs `domain`, and cannot be given with `project`",
     fixed,
   }),
   domain: optional(name, { unset: "that of the keys", text: "The domain of `account`, by name, path or id", fixed }),
@@ -29,20 +29,26 @@ const connectionShape = {
   profile: optional(name, {
     text: "A section of a credentials file. Give at most one of `profile`, `envPrefix` and `apiKey`",
   }),
-  envPrefix: optional(name, { text: 'With `"PROD"`, reads `PROD_API_URL` and so on' }),
+  envPrefix: optional(name, {
+    text: 'A prefix for the credential variables. With `"PROD"`, the provider reads `PROD_API_URL` and so on',
+  }),
   apiUrl: optional(text, {
     unset: "the one that comes with the keys",
     text: "The API's URL, which usually ends in `/client/api`",
   }),
-  apiKey: optional(text, { unset: "from the environment", text: "Needs `apiUrl` and `secretKey`", secret }),
-  secretKey: optional(text, { unset: "from the environment", text: "Goes with `apiKey`", secret }),
+  apiKey: optional(text, {
+    unset: "from the environment",
+    text: "The API key. Needs `apiUrl` and `secretKey`",
+    secret,
+  }),
+  secretKey: optional(text, { unset: "from the environment", text: "The secret key of `apiKey`", secret }),
   ca: optional(text, {
-    unset: "Node's authorities",
+    unset: "those that Node.js trusts",
     text: "The certificates to trust for CloudStack, as PEM or a path",
   }),
   insecure: optional(flag, { default: false, text: "Skips TLS verification for CloudStack, with a warning" }),
   release: optional(z.string().regex(/^\d+\.\d+\.\d+(\.\d+)?$/, 'must be a CloudStack version such as "4.22.0"'), {
-    unset: "told from the server's API",
+    unset: "worked out from CloudStack's API",
     text: 'The version of a CloudStack that [hides it](compatibility.md#a-hidden-version), such as `"4.22.0"`',
   }),
 };
@@ -65,11 +71,11 @@ const accessShape = {
   kubernetes: object({
     server: optional(url("https"), {
       unset: "the kubeconfig's",
-      text: "The API server's URL. This and the next two also apply to the `kubeconfig` output",
+      text: "The API server's URL. The `kubeconfig` output also gets this URL, `proxyUrl` and `tlsServerName`",
     }),
     proxyUrl: optional(url("http", "https", "socks5"), {
       unset: "`HTTPS_PROXY`",
-      text: "An `http`, `https` or `socks5` proxy",
+      text: "An `http`, `https` or `socks5` proxy for Kubernetes",
       secret,
     }),
     tlsServerName: optional(name, {
@@ -85,7 +91,7 @@ const accessShape = {
   ssh: object({
     user: optional(name, { default: "cloud", text: "The user on the nodes" }),
     privateKey: optional(text, { unset: "from the environment", text: "The private half of `keypair`", secret }),
-    passphrase: optional(text, { unset: "`CKS_SSH_PASSPHRASE`", text: "For an encrypted key", secret }),
+    passphrase: optional(text, { unset: "`CKS_SSH_PASSPHRASE`", text: "The passphrase of an encrypted key", secret }),
     knownHosts: optional(text, { unset: "keys are pinned when first seen", text: "A known_hosts file's text or path" }),
     bastion: optional(z.string().regex(BASTION, "must be [user@]host[:port]"), {
       text: "A jump host, as `[user@]host[:port]`",
@@ -131,49 +137,57 @@ export const clusterSchema = object({
   name: optional(name, { unset: "the resource's, with a stable suffix", text: "The name in CloudStack", fixed }),
   description: optional(line(LONGEST_DESCRIPTION), {
     unset: "the name",
-    text: `Up to ${LONGEST_DESCRIPTION} characters. [A token](adoption.md#who-owns-a-cluster) is added to it`,
+    text: `The description in CloudStack, of up to ${LONGEST_DESCRIPTION} characters. The provider adds [a token](marks.md#ownership) to it`,
     fixed,
   }),
   zone: required(name, { text: "The zone of the nodes", fixed }),
   kubernetesVersion: required(name, {
-    text: 'Such as `"1.33.1"`. Raising it upgrades the cluster. A downgrade or a skipped minor version is refused',
+    text: 'A version such as `"1.33.1"`. Raising it [upgrades the cluster](tasks/upgrade.md). A downgrade or a skipped minor version is refused',
   }),
   keypair: optional(name, { text: "The name of the nodes' SSH key pair, which a live resize needs", fixed }),
   network: optional(name, { unset: "an isolated one, made by CKS", text: "The network of the nodes", fixed }),
   controlPlane: required(pool("control"), { text: "The [pool](#pools) of control nodes" }),
   etcd: optional(pool("etcd"), {
-    text: "A pool of dedicated etcd nodes, added only at creation",
+    text: "A pool of dedicated etcd nodes. Such a pool can be added only when the cluster is created",
     needs: "roleOfferings",
   }),
   workers: optional(pool("worker"), {
     unset: "not managed",
-    text: "The base pool of workers. Left out, a [`NodePool`](#nodepool) can take them",
+    text: "The base pool of workers. If you leave it out, a [`NodePool`](#nodepool) can manage those workers",
   }),
   pools: optional(namedPools, {
-    text: "[Further pools of workers](pools.md), by name. Taking an entry away removes its workers",
+    text: "[Named pools of workers](tasks/add-pool.md), by name. Taking an entry out destroys its workers",
   }),
   initialWorkers: optional(
     object({
       offering: required(name, {
-        text: "What a cluster without `workers` starts with. Without `initialWorkers`, the control plane's offering",
+        text: "The offering of the first workers of a cluster without `workers`. Without `initialWorkers`, those workers get the control plane's offering",
       }),
-      size: optional(whole(1), { default: DEFAULTS.initialWorkers, text: "How many workers it starts with" }),
+      size: optional(whole(1), {
+        default: DEFAULTS.initialWorkers,
+        text: "How many workers a cluster without `workers` starts with",
+      }),
     }),
     { fixed },
   ),
   state: optional(z.enum(["running", "stopped"]), { default: DEFAULTS.state, text: "Whether the cluster's VMs run" }),
   rootDiskGb: optional(whole(8, 1_000_000), {
     unset: "the server's",
-    text: "Each node's root disk, at least 8",
+    text: "The size of each node's root disk in GB, at least 8",
     fixed,
   }),
-  hypervisor: optional(name, { unset: "the server's choice", text: 'Such as `"KVM"`', needs: "roleOfferings", fixed }),
+  hypervisor: optional(name, {
+    unset: "the server's choice",
+    text: 'The hypervisor, such as `"KVM"`',
+    needs: "roleOfferings",
+    fixed,
+  }),
   loadBalancerAddress: optional(named("string", z.union([z.ipv4(), z.ipv6()], "must be an IP address")), {
     text: "Your own load balancer's IP address, for several control nodes on a shared network",
     fixed,
   }),
   asNumber: optional(whole(1, 2 ** 32 - 1), {
-    text: "For a dynamically routed network that CKS makes, so not with `network`",
+    text: "The AS number of a dynamically routed network that CKS creates. Cannot be given with `network`",
     needs: "roleOfferings",
     fixed,
   }),
@@ -192,17 +206,17 @@ export const clusterSchema = object({
   registry: optional(
     object({
       url: required(url("https", "http"), {
-        text: "A private image registry, where CKS's experimental features are on",
+        text: "The URL of a private image registry. CKS's experimental features must be on",
       }),
       username: required(name, { text: "The user that the nodes log in as" }),
       password: required(name, { text: "That user's password", secret }),
     }),
     { fixed },
   ),
-  adopt: optional(name, { text: "The name or id of a cluster to [take over](adoption.md)", fixed }),
+  adopt: optional(name, { text: "The name or id of a cluster to [adopt](tasks/adopt.md)", fixed }),
   deletionProtection: optional(flag, {
     default: true,
-    text: "To [delete the cluster](adoption.md#replacing-and-deleting), set it to `false` and run `pulumi up` first",
+    text: "To [delete the cluster](tasks/ownership.md#delete-a-cluster), set this to `false` and run `pulumi up` first",
   }),
   ...accessShape,
 })
@@ -225,10 +239,16 @@ export type ClusterArgs = z.infer<typeof clusterSchema>;
 export const nodePoolSchema = object(
   {
     cluster: required(named("`Cluster` or string", name.clone()), {
-      text: "A `Cluster` without this pool, which passes on its access arguments, or the id or name of a cluster made elsewhere",
+      text: "A `Cluster` that does not declare this pool, or the id or name of a cluster made elsewhere. A `Cluster` passes on its access arguments",
     }),
-    role: optional(z.enum(ROLES), { default: DEFAULTS.role, text: "The other roles are for a cluster made elsewhere" }),
-    name: optional(poolName, { unset: "the base pool", text: "Makes it [a further pool of workers](pools.md)" }),
+    role: optional(z.enum(ROLES), {
+      default: DEFAULTS.role,
+      text: "The role of the pool's nodes. `control` and `etcd` are only for a cluster made elsewhere",
+    }),
+    name: optional(poolName, {
+      unset: "the base pool",
+      text: "Makes this resource [a named pool of workers](tasks/add-pool.md)",
+    }),
     ...poolShape,
     ...accessShape,
   },

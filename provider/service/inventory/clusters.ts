@@ -23,7 +23,7 @@ const summary = z.object({
   description: required(z.string(), { text: "The description, without the token that this provider adds" }),
   state: required(z.string(), { text: "The state in CloudStack, such as `Running`, `Stopped` or `Alert`" }),
   zone: required(z.string(), { text: "The zone's name" }),
-  kubernetesVersion: optional(z.string(), { text: 'Such as `"1.33.1"`' }),
+  kubernetesVersion: optional(z.string(), { text: 'The Kubernetes version, such as `"1.33.1"`' }),
   endpoint: required(z.string(), { text: "The API server's URL, as CloudStack has it" }),
   network: optional(z.string(), { text: "The name of the nodes' network" }),
   keypair: optional(z.string(), { text: "The name of the nodes' SSH key pair" }),
@@ -106,7 +106,9 @@ export const getCluster = defineQuery({
   text: "Describes one cluster, with its pools and nodes. Kubernetes is not asked",
   args: object({ cluster: required(name, { text: "The cluster's id or name" }), ...cloudShape }),
   result: summary.extend({
-    pools: required(z.array(pool), { text: "Control nodes, etcd nodes, the base pool, then further pools by name" }),
+    pools: required(z.array(pool), {
+      text: "The pools in this order: control nodes, etcd nodes, the base pool, and then named pools by name",
+    }),
     nodes: required(z.array(z.object(nodeShape)), { text: "Oldest first" }),
   }),
   async answer(opened, _args, references) {

@@ -9,7 +9,7 @@ import { byName, defineQuery, findZone, zoneFilter } from "./query";
 const version = z.object({
   id: required(z.string(), { text: "The version's id" }),
   name: required(z.string(), { text: "The version's name in CloudStack" }),
-  version: required(z.string(), { text: 'Such as `"1.33.1"`, as `kubernetesVersion` takes it' }),
+  version: required(z.string(), { text: 'The version as `kubernetesVersion` takes it, such as `"1.33.1"`' }),
   minCpus: required(z.number(), { text: "The fewest vCPUs that the version asks of a node" }),
   minMemoryMb: required(z.number(), { text: "The least memory that the version asks of a node" }),
   usable: required(flag, { text: "Whether a cluster can be created with the version, or upgraded to it" }),

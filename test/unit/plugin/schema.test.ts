@@ -86,8 +86,8 @@ describe("the plugin's schema", () => {
   it("names pages that exist, in place of links", () => {
     const text = JSON.stringify(schema);
     assert.doesNotMatch(text, /\]\(/);
-    const pages = new Set(text.match(/docs\/[\w-]+\.md/g));
-    assert.ok(pages.has("docs/pools.md"));
+    const pages = new Set(text.match(/docs\/[\w/-]+\.md/g));
+    assert.ok(pages.has("docs/tasks/add-pool.md"));
     for (const page of pages) assert.ok(fs.existsSync(path.join(CHECKOUT, page)), page);
   });
 

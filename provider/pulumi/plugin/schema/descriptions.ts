@@ -3,7 +3,7 @@ import { type Annotation, SINCE } from "../../../service/arguments/annotations";
 /** The texts link to pages that are not beside a generated SDK, so each link becomes the page's path. */
 export function sentences(...parts: (string | false | undefined)[]): string {
   return `${parts.filter(Boolean).join(". ")}.`.replace(
-    /\[([^\]]+)\]\(([\w-]+\.md)?(#[\w-]+)?\)/g,
+    /\[([^\]]+)\]\(([\w/-]+\.md)?(#[\w-]+)?\)/g,
     (_link, words: string, page: string = "reference.md", heading: string = "") => `${words} (docs/${page}${heading})`,
   );
 }

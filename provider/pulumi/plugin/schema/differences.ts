@@ -9,13 +9,13 @@ export const DIFFERENCES = {
   Rollout: {
     batches: optional(list(amount(0)), {
       unset: "one batch",
-      text: 'The sizes of the batches, such as `[1, "50%", "100%"]`. Not with `batchCount`',
+      text: 'The sizes of the batches, such as `[1, "50%", "100%"]`. The last entry always takes all that is left. Cannot be given with `batchCount`',
     }),
     batchCount: optional(whole(1), { unset: "one batch", text: "A number of even batches, in place of `batches`" }),
   },
   NodePool: {
     cluster: required(name, {
-      text: "The `id` of a `Cluster` without this pool, or the id or name of a cluster made elsewhere",
+      text: "The `id` of a `Cluster` that does not declare this pool, or the id or name of a cluster made elsewhere",
     }),
   },
 } satisfies Record<string, z.ZodRawShape>;
