@@ -11,6 +11,7 @@ import { servedSandbox, type ServedSandbox } from "../../sandbox";
 import { briskDurations } from "../../sandbox/durations";
 import { E2E_TIMEOUT } from "../support/end-to-end";
 import { runMainJob } from "../support/main-job";
+import { linksOf } from "../support/manual";
 import { PulumiProject } from "../support/pulumi";
 import { runCommand } from "../support/run-command";
 
@@ -92,13 +93,23 @@ describe("the package", function () {
     }
   }
 
-  it("holds the built library, and no sandbox, test or tooling", () => {
+  it("holds the built library, the manual and the examples, and no sandbox, test or tooling", () => {
     const library = /^(dist\/(sdk|provider)\/.+\.(js|d\.ts)|package\.json|README\.md|LICENSE)$/;
+    const manual = /^(CONTRIBUTING\.md|docs\/.+\.md|examples\/README\.md|examples\/[\w-]+\/[\w.]+)$/;
     assert.deepEqual(
-      packed.filter((file) => !library.test(file)),
+      packed.filter((file) => !library.test(file) && !manual.test(file)),
       [],
     );
     assert.ok(packed.includes("LICENSE"));
+  });
+
+  it("holds every file that one of its pages links to", () => {
+    const links = packed.filter((file) => file.endsWith(".md")).flatMap(linksOf);
+    assert.ok(links.some(({ page, file }) => page === "README.md" && file === "docs/reference.md"));
+    assert.deepEqual(
+      links.filter(({ file }) => !packed.includes(file)),
+      [],
+    );
   });
 
   it("passes publint", () =>
