@@ -1,4 +1,4 @@
-import { describeFinding, refusalsIn, warningsIn } from "../model/findings";
+import { describeFinding, type Finding, refusalsIn, warningsIn } from "../model/findings";
 import { count } from "../model/text";
 import type { Properties } from "../service/arguments/inputs";
 import type { Context } from "../service/context";
@@ -28,10 +28,13 @@ const checkRow = ({ subject, outcome, text }: Check): Cell[] => [
   text,
 ];
 
-/** An error is spelt out below the table, and a warning on a "yes" is left to the real preview. */
-function abilityRow({ action, pool = "all", answer, trial, findings }: Ability): Cell[] {
+/** What is `listed` is spelt out below the table. A warning on a "yes" is left to the real preview. */
+function abilityRow({ action, pool = "all", answer, trial, findings }: Ability, listed: readonly Finding[]): Cell[] {
   const reasons = findings.map((finding) =>
-    answer === "yes" || finding.severity === "error" ? `[${finding.code}]` : describeFinding(finding),
+    // The size limit that these keys cannot read is a likely "no".
+    (answer === "yes" && finding.code !== "size-limit") || listed.some(({ code }) => code === finding.code)
+      ? `[${finding.code}]`
+      : describeFinding(finding),
   );
   return [action, pool, { text: answer, tone: TONES[answer] }, [`${trial}.`, ...new Set(reasons)].join(" ")];
 }
@@ -45,11 +48,16 @@ function draw({ checks, cluster, findings }: Diagnosis, layout: Layout): string 
     cluster && layout.table(head("CLUSTER"), [["Name", "", cluster.name], ...cluster.checks.map(checkRow)]),
     cluster?.abilities.length !== 0 &&
       cluster &&
-      layout.table(["CAN IT", "POOL", "ANSWER", "WHAT WAS PLANNED, AND WHY NOT"], cluster.abilities.map(abilityRow)),
+      layout.table(
+        ["CAN IT", "POOL", "ANSWER", "WHAT WAS PLANNED, AND WHY NOT"],
+        cluster.abilities.map((one) => abilityRow(one, findings)),
+      ),
     layout.findings([...errors, ...warnings]),
     layout.paragraph(
       `${count(errors.length, "error")} and ${count(warnings.length, "warning")}. Nothing was changed.` +
-        (cluster ? "" : " To check a cluster as well, run `pulumi-cks doctor CLUSTER`."),
+        (cluster
+          ? ' A code beside a "yes" is a warning that the preview of that change would show.'
+          : " To check a cluster as well, run `pulumi-cks doctor CLUSTER`."),
     ),
   );
 }

@@ -32,7 +32,7 @@ export async function commandLine(args: readonly string[], world: World, termina
     .configureHelp({ helpWidth: 100, showGlobalOptions: true })
     .configureOutput({
       writeOut: (text) => terminal.stdout.write(text),
-      writeErr: (text) => terminal.stderr.write(text),
+      writeErr: (text) => terminal.stderr.write(text.split("\n").map(printable).join("\n")),
     })
     .option("--json", "print JSON");
   for (const [flags, , text] of ACCESS) program.option(flags, text);

@@ -5,6 +5,7 @@ import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
 import type { Finding } from "../model/findings";
 import { printable } from "../model/text";
+import { inOptions } from "./access";
 
 const WIDTH = 100;
 const GAP = 2;
@@ -39,14 +40,13 @@ export class Layout {
         style: { head: [], border: [], "padding-left": 0, "padding-right": 0 },
         colWidths: widths.map((width) => Math.min(width, cap)),
       });
-      table.push(row.map(({ text, tone }) => this.#wrap(text, cap, tone)));
-      return table.toString();
+      // A name that is broken in two can be neither copied nor searched for, so a long one gets a line of its own.
+      const [first] = row;
+      const isAbove = first !== undefined && !first.text.includes(" ") && stringWidth(first.text) > cap;
+      table.push(row.map(({ text, tone }, at) => (isAbove && at === 0 ? "" : this.#wrap(text, cap, tone))));
+      return (isAbove ? `${this.#wrap(first.text, WIDTH, first.tone)}\n` : "") + table.toString();
     });
     return lines.join("\n").replace(/ +$/gm, "");
-  }
-
-  heading(text: string): string {
-    return this.#wrap(text, WIDTH, "bold");
   }
 
   paragraph(text: string): string {
@@ -54,9 +54,9 @@ export class Layout {
   }
 
   findings(findings: readonly Finding[]): string {
-    const rows = findings.map(({ severity, message, fix, code }): Cell[] => [
+    const rows = findings.map(({ severity, message, fix, code, property }): Cell[] => [
       { text: `${severity}:`, tone: severity === "error" ? "red" : "yellow" },
-      `${message}${fix ? ` ${fix}` : ""} [${code}]`,
+      inOptions(`${code === "invalid-argument" ? `${property}: ` : ""}${message}${fix ? ` ${fix}` : ""} [${code}]`),
     ]);
     return this.table([], rows);
   }

@@ -1,4 +1,5 @@
 /** The file for a bug report. A text is kept only where it is known to be harmless, and all others get a number. */
+import { COMMANDS } from "../cloudstack/commands";
 import { parseJson } from "../io/channel";
 import type { Send } from "../io/http";
 import type { CksError } from "../model/errors";
@@ -19,6 +20,8 @@ const ENUMERATIONS = [
 const NUMBERS = /port$|^(vm|cpu|memory)(available|limit|total)$/;
 const TIMES = ["created", "lastupdated"];
 const VERSIONS = ["cloudstackversion", "semanticversion", "release", "contradicted"];
+/** The command and the field, both of which are our own words. */
+const UNEXPECTED_REPLY = /^CloudStack's reply to \w+ is not as expected at [\w.]*/;
 /** Their keys are the user's own words too. */
 const MAPS = /details$/;
 
@@ -80,7 +83,9 @@ export class Report {
 function kept(text: string, key: string): string | undefined {
   if (text === "" || text === "true" || text === "false") return text;
   if (key === "code") return FINDING_CODES.find((code) => code === text);
-  if (VERSIONS.includes(key)) return /^\d+\.\d+(\.\d+)?/.exec(text)?.[0];
+  if (key === "property") return Object.hasOwn(COMMANDS, text) ? text : undefined;
+  if (key === "message") return UNEXPECTED_REPLY.exec(text)?.[0];
+  if (VERSIONS.includes(key)) return /^\d+\.\d+(\.\d+( \(assumed\))?)?/.exec(text)?.[0];
   const form = ENUMERATIONS.includes(key)
     ? /^[A-Za-z][\w -]{0,30}$/
     : NUMBERS.test(key)

@@ -46,7 +46,14 @@ export async function run<Data>(
     );
   const context: Context = {
     ...{ workspace, secrets, urn: "", holder: { stack: "", resource: "", run: workspace.run } },
-    reporter: { log: (kind, ...lines) => void (kind === "warning" && say(kind, lines)), event: () => undefined },
+    reporter: {
+      // A person at a terminal should know why nothing is happening.
+      log: (kind, ...lines) =>
+        void (kind === "warning"
+          ? say(kind, lines)
+          : stderr.isTTY && print(stderr, aside.paragraph(secrets.redact(lines.join(" "))))),
+      event: () => undefined,
+    },
   };
   const toJson = (value: unknown): string =>
     JSON.stringify(value, (_key, inner: unknown) => (typeof inner === "string" ? secrets.redact(inner) : inner), 2);

@@ -61,7 +61,13 @@ function draw(status: Status, layout: Layout): string {
     ]),
     ["Where", `Zone ${zone}${project ? `, project ${project}` : ""}, on CloudStack ${release}`],
     ["Kubernetes", kubernetesVersion],
-    ["Owner", describeManager(status.owner, "no stack")],
+    [
+      "Owner",
+      describeManager(
+        status.owner,
+        status.ownershipRead ? "no stack" : "unknown, since these keys may not call listAnnotations",
+      ),
+    ],
     ["Lock", describeManager(status.lock, "free")],
     [
       "Rollout",
@@ -72,7 +78,7 @@ function draw(status: Status, layout: Layout): string {
     name,
     `${ready}/${size}${autoscaling ? `, autoscaled ${autoscaling.min} to ${autoscaling.max}` : ""}`,
     offerings.join(", "),
-    describeManager(manager, "no stack on record"),
+    describeManager(manager, status.ownershipRead ? "no stack on record" : "unknown"),
   ]);
   const nodeRows = nodes.map((node) => nodeRow(node, status.kubernetesRead));
   const head = [

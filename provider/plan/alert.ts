@@ -1,6 +1,6 @@
 import type { Observation } from "../model/findings";
 import type { Member, Snapshot } from "../model/snapshot";
-import { canForceRecovery, miscounts } from "../rules/alert";
+import { canDetach, canForceRecovery, miscounts } from "../rules/alert";
 import { isStopped } from "../rules/cluster-state";
 import { isHeld } from "../rules/progress";
 import { closedPorts } from "./checks/server-access";
@@ -23,7 +23,7 @@ export function explainAlert(snapshot: Snapshot): Observation[] {
   const blocked =
     canForceRecovery(snapshot) && members.every(({ health }) => health === "up") ? [] : miscounts(snapshot);
   const reasons: Observation[] = [
-    ...members.flatMap((member) => explainNode(member, kubernetesError === undefined) ?? []),
+    ...members.flatMap((member) => explainNode(member, snapshot) ?? []),
     ...closedPorts(snapshot),
     ...blocked.map((fix): Observation => ({
       code,
@@ -54,20 +54,32 @@ export function explainAlert(snapshot: Snapshot): Observation[] {
   ];
 }
 
-function explainNode(member: Member, nodesAreKnown: boolean): Observation | undefined {
+function explainNode(member: Member, snapshot: Snapshot): Observation | undefined {
+  const nodesAreKnown = snapshot.kubernetesError === undefined;
   const { id, name, state, role, node } = member;
   const about = { code, nodes: [name] } as const satisfies Partial<Observation>;
   const isOut = state !== "Running" || (nodesAreKnown && role !== "etcd" && !node?.ready);
   if (!isOut) return undefined;
   const what =
     state !== "Running"
-      ? `The VM ${name} is ${state}`
+      ? `The VM ${name} is ${state === "Error" ? "in " : ""}${state}`
       : `The VM ${name} runs, but ${node ? "its Node is not Ready" : "Kubernetes has no Node for it"}`;
   if (isHeld(member))
     return {
       ...about,
       message: `${what}, because a rollout is working on it or was interrupted.`,
       fix: "Let that run end, or run `pulumi up` again. Do not start the VM by hand.",
+    };
+  if (state === "Starting" || state === "Stopping")
+    return { ...about, message: `${what}.`, fix: "Wait for that to end, and look again." };
+  if (state !== "Running" && state !== "Stopped")
+    return {
+      ...about,
+      message: `${what}, from which CloudStack cannot start it.`,
+      fix:
+        role === "worker" && !member.external && canDetach(snapshot)
+          ? "List the VM in its pool's `remove`, set rollout.detachDeadNodes, and run `pulumi up`. The VM's data is lost."
+          : "Ask the cloud's administrator to restore the VM.",
     };
   const [verb, effect] = state === "Running" ? ["reboot", "reboots"] : ["start", "starts"];
   return {

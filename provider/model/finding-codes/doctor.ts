@@ -3,6 +3,8 @@ export const DOCTOR_CODES = [
   "call-forbidden",
   "calls-unknown",
   "cluster-in-alert",
+  "etcd-unhealthy",
+  "node-down",
   "pool-left-out",
   "release-untested",
   "reply-unexpected",

@@ -11,12 +11,13 @@ import { howToMoveClusterOffering } from "../methods/whole-pool";
 /** Why the autoscaler's calls fail on such a cluster, if they do. */
 function obstacle(draft: Draft, view: ScaleView): Pick<Observation, "message" | "fix"> | undefined {
   const [role] = rolesOffClusterOffering(view);
-  if (role === undefined) return undefined;
   const wide = view.recorded.cluster;
+  // A cluster without that offering has a refusal of its own.
+  if (role === undefined || wide === undefined) return undefined;
   const which = role === "worker" ? "the oldest worker is" : `the ${role} nodes are`;
-  const message = `The autoscaler works only while ${which} on the cluster-wide offering, ${wide?.name}`;
-  if (role !== "worker" || !wide?.traits) {
-    const inactive = wide?.traits ? "" : ", which is no longer active";
+  const message = `The autoscaler works only while ${which} on the cluster-wide offering, ${wide.name}`;
+  if (role !== "worker" || !wide.traits) {
+    const inactive = wide.traits ? "" : ", which is no longer active";
     return { message: `${message}${inactive}.`, fix: howToMoveClusterOffering(draft) };
   }
   const [first] = cksWorkers([...draft.nodes]);

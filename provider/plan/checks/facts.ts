@@ -15,7 +15,7 @@ const KUBECTL_DROPPED_FLAG = "1.31";
 
 type Fact = (snapshot: Snapshot) => Observation | false;
 
-const contradictedRelease: Fact = ({ server }) =>
+export const contradictedRelease = ({ server }: Pick<Snapshot, "server">): Observation | false =>
   server.contradicted !== undefined && {
     code: "release-contradicted",
     message: `connection.release is ${server.contradicted}, but this server's API is that of ${server.release}, which is used instead.`,

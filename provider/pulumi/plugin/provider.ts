@@ -1,4 +1,5 @@
 /** One provider of a stack, default or explicit: its configuration, and what it serves once it has that. */
+import { HOUR } from "../../model/duration";
 import { CksError } from "../../model/errors";
 import { describeFinding } from "../../model/findings";
 import type { Properties } from "../../service/arguments/inputs";
@@ -37,7 +38,9 @@ export class Plugin {
 
   /** When this run learnt that the last preview passed over all of this provider's resources. */
   #passedOverAt(): number | undefined {
-    return this.runtime.unseenPlans.peek(this.#noteOf(this.#ready().config));
+    const notedAt = this.runtime.unseenPlans.peek(this.#noteOf(this.#ready().config));
+    // An earlier engine may have had the same address.
+    return notedAt !== undefined && notedAt > this.#workspace.startedAt - HOUR ? notedAt : undefined;
   }
 
   async checkConfig(urn: string, given: Properties): Promise<{ inputs: Properties; refusal?: string }> {

@@ -1,12 +1,13 @@
 /** What can be done to a cluster. Each question is a small change put to the planner, so that no rule stands twice. */
-import { type Finding, refusalsIn, warning } from "../../model/findings";
+import type { ChangeCommand } from "../../cloudstack/commands";
+import { type Finding, refusal, refusalsIn, warning } from "../../model/findings";
 import { BASE_POOL, describePool } from "../../model/pools";
 import type { Offering, Snapshot } from "../../model/snapshot";
 import type { Pool, Spec } from "../../model/spec";
 import { count } from "../../model/text";
 import { checkMove, offeringFault } from "../../plan/checks/offerings";
 import { planChange } from "../../plan/planner";
-import { poolMembers } from "../../rules/cluster-state";
+import { isStopped, poolMembers } from "../../rules/cluster-state";
 import { compareVersions } from "../../rules/releases";
 import { bySize } from "../inventory/offerings";
 import type { Target } from "../resolve/resolution";
@@ -28,25 +29,45 @@ type Question = Pick<Ability, "action" | "pool" | "trial"> & { spec?: Spec };
 const EXPECTED: readonly Ability["action"][] = ["grow", "shrink", "resize by restart"];
 const ALLOW_ALL = { deleteEmptyDirData: true, deleteUnmanagedPods: true, deleteLocalVolumes: true };
 
-/** `sshFaults` are why the nodes could not be reached, which the planner cannot know. */
-export function abilitiesOf(target: Target, snapshot: Snapshot, sshFaults: readonly Finding[]): Ability[] {
+/** `seen` is what the checks have found, some of which a plan would meet only when it is carried out. */
+export function abilitiesOf(target: Target, snapshot: Snapshot, seen: readonly Finding[]): Ability[] {
   const questions = [...target.spec.pools.flatMap((pool) => aboutPool(target, snapshot, pool)), aboutUpgrade(target)];
   return questions.map(({ spec, ...question }): Ability => {
     if (spec === undefined) return { ...question, answer: "not tried", findings: [] };
-    const plan = (tried: Spec): Finding[] =>
-      planChange(snapshot, tried).findings.filter((one) => !isBeside(one, question));
-    const findings = [
-      ...plan(spec),
-      ...(question.action === "resize live" ? sshFaults.map((one): Finding => ({ ...one, severity: "error" })) : []),
+    const obstacles = seen.filter((finding) => standsInTheWay(finding, question, snapshot)).map(refusal);
+    const plan = (tried: Spec): Finding[] => [
+      ...planChange(snapshot, tried).findings.filter((one) => !isBeside(one, question)),
+      ...obstacles,
     ];
+    const findings = plan(spec);
     const refusals = refusalsIn(findings);
     if (refusals.length === 0) return { ...question, answer: "yes", findings };
     const lenient = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, drain: ALLOW_ALL })) };
-    if (question.action !== "resize live" && refusalsIn(plan(lenient)).length === 0)
+    if (refusalsIn(plan(lenient)).length === 0)
       return { ...question, answer: "with options", findings: refusals.map(warning) };
     const isFault = EXPECTED.includes(question.action) && !["control", "etcd"].includes(question.pool ?? "");
     return { ...question, answer: "no", findings: isFault ? refusals : refusals.map(warning) };
   });
+}
+
+const SCALE: ChangeCommand[] = ["scaleKubernetesCluster"];
+const CALLS: Record<Ability["action"], readonly ChangeCommand[]> = {
+  ...{ grow: SCALE, shrink: SCALE, autoscale: SCALE, upgrade: ["upgradeKubernetesCluster"] },
+  "resize live": ["scaleVirtualMachine"],
+  "resize by restart": ["stopVirtualMachine", "scaleVirtualMachine", "startVirtualMachine"],
+};
+const LOCKING: ChangeCommand[] = ["createTags", "deleteTags"];
+
+function standsInTheWay(
+  { code, property, nodes }: Finding,
+  { action, pool }: Question,
+  { members }: Snapshot,
+): boolean {
+  if (code === "call-forbidden") return [...LOCKING, ...CALLS[action]].some((command) => command === property);
+  if (code === "etcd-unhealthy") return action === "resize by restart" && (pool === "control" || pool === "etcd");
+  if (code !== "ssh-unreachable") return code === "cluster-stuck";
+  const isInPool = members.some(({ name, poolName, role }) => nodes?.includes(name) && (poolName ?? role) === pool);
+  return isInPool && (action === "resize live" || pool === "etcd");
 }
 
 /** A trial size turns the autoscaler off, which is not what was asked. */
@@ -60,6 +81,7 @@ function aboutPool({ spec, catalog }: Target, snapshot: Snapshot, pool: Pool): Q
     pools: spec.pools.map((one) => (one === pool ? { ...pool, ...change } : one)),
   });
   const resize = (action: Ability["action"], method: "live" | "restart"): Question => {
+    if (method === "live" && isStopped(snapshot)) return { ...about, action, trial: "The cluster is stopped" };
     const offering = nextOffering(pool.offering, catalog.offerings, snapshot, method === "live");
     if (offering === undefined)
       return { ...about, action, trial: `There is no larger offering than ${pool.offering.name}` };

@@ -6,6 +6,7 @@ import { CksError, NoAnswer } from "../../model/errors";
 import { type Finding, refusal, warning } from "../../model/findings";
 import type { Server } from "../../model/server";
 import { count } from "../../model/text";
+import { contradictedRelease } from "../../plan/checks/facts";
 import { compareVersions, NEWEST_RELEASE } from "../../rules/releases";
 import type { Session } from "../access/session";
 import { type Check, judged } from "./check";
@@ -24,7 +25,8 @@ export async function checkCloud(session: Session): Promise<Check[]> {
   ];
 }
 
-function checkRelease({ release, can, dynamicScaling }: Server): Check {
+function checkRelease(server: Server): Check {
+  const { release, can, dynamicScaling } = server;
   const features = {
     "an offering for each role": can.roleOfferings,
     "live resize on KVM": can.kvmLiveScale && dynamicScaling !== false,
@@ -40,7 +42,10 @@ function checkRelease({ release, can, dynamicScaling }: Server): Check {
   return judged(
     "Release",
     `CloudStack ${release}${has ? `, with ${has}` : ""}${lacks ? `; without ${lacks}` : ""}`,
-    isNewer ? [warning({ code: "release-untested", message, fix: "Look for a newer pulumi-cks." })] : [],
+    [
+      contradictedRelease({ server }),
+      isNewer && ({ code: "release-untested", message, fix: "Look for a newer pulumi-cks." } as const),
+    ].flatMap((found) => (found ? warning(found) : [])),
   );
 }
 
@@ -63,7 +68,7 @@ async function checkPermissions({ cloud, context }: Session, { can }: Server): P
     if (await mayCall(name)) continue;
     const message = `These keys may not call ${name}, which is needed to ${purpose}.`;
     const fix = `${optional ? "If you need that, ask" : "Ask"} an administrator to allow it in their role.`;
-    findings.push((optional ? warning : refusal)({ code: "call-forbidden", message, fix }));
+    findings.push((optional ? warning : refusal)({ code: "call-forbidden", property: name, message, fix }));
   }
   return judged(
     "Permissions",

@@ -1,23 +1,21 @@
 /** Our assumptions about one cluster: its state, its roles, the ways to it, and its certificates. */
-import { hostKeysOf } from "../../guest/host-keys";
 import { describeExpiry } from "../../model/certificates";
-import { CksError } from "../../model/errors";
-import { type Finding, refusal, warning } from "../../model/findings";
-import { type Member, ROLES, type Snapshot } from "../../model/snapshot";
+import { type Finding, type Observation, refusal, warning } from "../../model/findings";
+import { ROLES, type Snapshot } from "../../model/snapshot";
 import { count, names } from "../../model/text";
 import { explainAlert } from "../../plan/alert";
-import { factsOf } from "../../plan/checks/facts";
+import { expiringCertificates, factsOf } from "../../plan/checks/facts";
 import { countNodes } from "../../plan/summary";
-import { isStopped, poolIdOf } from "../../rules/cluster-state";
-import { groupBy } from "../../rules/groups";
+import { isStopped } from "../../rules/cluster-state";
 import type { Sources } from "../../observe/sources";
 import type { Target } from "../resolve/resolution";
 import { unreadKubernetes } from "../status";
 import { type Check, judged, skipped } from "./check";
+import { checkSsh } from "./ssh";
 
 /** Each of these rules out every change, whatever the plan. */
-const GRAVE = ["roles-unclear", "cluster-failed"];
-const APART = ["roles-unclear", "certificate-expiry"];
+const GRAVE = ["roles-unclear", "cluster-failed", "cluster-stuck"];
+const APART = ["roles-unclear", "certificate-expiry", "release-contradicted"];
 
 export async function checkCluster(target: Target, snapshot: Snapshot, sources: Sources): Promise<Check[]> {
   const { cluster, members } = snapshot;
@@ -29,14 +27,30 @@ export async function checkCluster(target: Target, snapshot: Snapshot, sources: 
   });
   return [
     judged("State", cluster.state, [
-      ...explainAlert(snapshot).map(refusal),
+      ...[...explainAlert(snapshot), ...downNodes(snapshot)].map(refusal),
       ...facts.filter(({ code }) => !APART.includes(code)),
     ]),
     judged("Roles", roles.join(", ") || "The cluster has no VM", about("roles-unclear")),
     checkApiServer(snapshot),
-    await checkCertificates(sources, about("certificate-expiry")),
+    await checkCertificates(sources, snapshot),
     await checkSsh(target, snapshot),
   ];
+}
+
+/** CloudStack's scan does not look at the Nodes of a cluster that is Running. */
+function downNodes({ cluster, members }: Snapshot): Observation[] {
+  const down = cluster.state === "Running" ? members.filter(({ health }) => health === "down") : [];
+  const fix = "The next `pulumi up` starts or reboots them before any other change.";
+  return down.length === 0
+    ? []
+    : [
+        {
+          code: "node-down",
+          nodes: down.map(({ name }) => name),
+          message: `These nodes are down: ${names(down)}.`,
+          fix,
+        },
+      ];
 }
 
 function checkApiServer(snapshot: Snapshot): Check {
@@ -50,48 +64,11 @@ function checkApiServer(snapshot: Snapshot): Check {
   );
 }
 
-async function checkCertificates(sources: Sources, expiring: Finding[]): Promise<Check> {
+async function checkCertificates(sources: Sources, snapshot: Snapshot): Promise<Check> {
   const kubernetes = await sources.kubernetes().catch(() => undefined);
   const dates = kubernetes?.expiring(Infinity) ?? [];
   if (dates.length === 0) return skipped("Certificates", "There is no certificate to read");
-  return judged(
-    "Certificates",
-    dates.map(describeExpiry).join(" "),
-    dates.some(({ passed }) => passed) ? expiring.map(refusal) : expiring,
-  );
-}
-
-/** The nodes of a pool are built alike, so one of each is asked. Only a live resize and etcd's health need SSH. */
-async function checkSsh({ session, login, spec }: Target, { members, network, cluster }: Snapshot): Promise<Check> {
-  if (!cluster.hasKeypair && login === undefined) return skipped("SSH", "The cluster has no key pair");
-  if (login === undefined)
-    return skipped(
-      "SSH",
-      spec.sshKeyMismatch ?? "No SSH key is set (CKS_SSH_PRIVATE_KEY_FILE, CKS_SSH_PRIVATE_KEY or an agent)",
-    );
-  const running = members.filter(
-    ({ health, state, external }) => state === "Running" && health !== "down" && !external,
-  );
-  const asked = [...groupBy(running, poolIdOf).values()].flatMap((pool) => pool[0] ?? []);
-  if (asked.length === 0) return skipped("SSH", "No node is running");
-  const faultOf = async (member: Member): Promise<string | undefined> => {
-    const { name, id, role } = member;
-    const address = network.ssh[id];
-    if (address === undefined) return `No forwarding rule leads to the SSH port of ${name}.`;
-    const keys = hostKeysOf({ id, name, address, renumbered: network.kind !== "direct" }, login, {});
-    const guest = await session.context.workspace.runtime.openGuest({ name, address, login, ...keys });
-    try {
-      await guest.inspect();
-      return role === "etcd" && !(await guest.etcdHealthy()) ? `etcd on ${name} is not healthy.` : undefined;
-    } finally {
-      guest.close();
-    }
-  };
-  const faults = await Promise.all(
-    asked.map((one) => faultOf(one).catch((error: unknown) => CksError.from(error).lines[0])),
-  );
-  const fix = "Without SSH, nodes can be resized only by restart, and etcd nodes only offline.";
-  const findings = faults.flatMap((message) => (message ? warning({ code: "ssh-unreachable", message, fix }) : []));
-  const reached = asked.filter((_member, at) => faults[at] === undefined);
-  return judged("SSH", reached.length > 0 ? `Logged in to ${names(reached)}` : "Not reached", findings);
+  const expiring = expiringCertificates(snapshot);
+  const severity = dates.some(({ passed }) => passed) ? refusal : warning;
+  return judged("Certificates", dates.map(describeExpiry).join(" "), expiring ? [severity(expiring)] : []);
 }

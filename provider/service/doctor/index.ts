@@ -36,7 +36,7 @@ export async function diagnose(context: Context, cluster: string | undefined, ac
   const session = await logInTo(context, access);
   const checks = await checkCloud(session);
   const examination =
-    cluster === undefined ? undefined : await examine(context, cluster, access).catch(unreadable(cluster));
+    cluster === undefined ? undefined : await examine(context, cluster, access, checks).catch(unreadable(cluster));
   const ofChecks = [...checks, ...(examination?.checks ?? [])].flatMap(({ findings }) => findings);
   // What a trial's preview would merely warn of says nothing against the cluster.
   const all = [...ofChecks, ...(examination?.abilities ?? []).flatMap(({ findings }) => refusalsIn(findings))];
@@ -61,11 +61,12 @@ function unreadable(name: string): (error: unknown) => Examination {
   };
 }
 
-async function examine(context: Context, cluster: string, access: Properties): Promise<Examination> {
+async function examine(context: Context, cluster: string, access: Properties, ofCloud: Check[]): Promise<Examination> {
   const found = await findAnywhere(context, cluster, access);
   const { session, record, owner } = found;
   const { id, name } = record;
-  const args = { ...access, ...owner, ...(await clusterArgs(await see(found))) };
+  const seen = await see(found);
+  const args = { ...access, ...owner, ...(await clusterArgs(seen)) };
   const ref = { token: "", name, adoptedId: id };
   const { target, findings } = await resolve(
     context,
@@ -78,15 +79,15 @@ async function examine(context: Context, cluster: string, access: Properties): P
     return {
       id,
       name,
-      checks: [judged("Arguments", "No program could declare the cluster as it is", ofArguments)],
+      checks: [judged("Settings", "The other checks need this to be put right", ofArguments)],
       abilities: [],
       nodes: [],
     };
   const sources = target.session.sources(id);
-  // An uncached read, so that the client sees the API server's certificate.
-  context.workspace.forget();
+  // Only an uncached read shows the client the API server's certificate. A failure is not worth a second wait.
+  if (seen.roster.kubernetesError === undefined) context.workspace.forget();
   const snapshot = await observe(sources, record, target.catalog, ({ members }) => cksWorkers(members).length + 2);
   const checks = await checkCluster(target, snapshot, sources);
-  const sshFaults = checks.flatMap(({ findings }) => findings.filter(({ code }) => code === "ssh-unreachable"));
-  return { id, name, checks, abilities: abilitiesOf(target, snapshot, sshFaults), nodes: nodesIn(snapshot) };
+  const all = [...ofCloud, ...checks].flatMap(({ findings }) => findings);
+  return { id, name, checks, abilities: abilitiesOf(target, snapshot, all), nodes: nodesIn(snapshot) };
 }

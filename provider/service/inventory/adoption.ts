@@ -1,4 +1,4 @@
-import { type Finding, warning } from "../../model/findings";
+import { type Finding, refusalsIn, warning } from "../../model/findings";
 import { describePool } from "../../model/pools";
 import type { Roster } from "../../model/snapshot";
 import { planAdoption } from "../../plan/adoption";
@@ -6,6 +6,7 @@ import { poolMembers } from "../../rules/cluster-state";
 import { anchorIn } from "../../rules/record";
 import type { Properties } from "../arguments/inputs";
 import type { Context } from "../context";
+import { checkHoldings } from "../ownership/holdings";
 import { resolve } from "../resolve";
 import { observeFor } from "../resolve/resolution";
 import { warnOfUnreadLabels } from "./caveats";
@@ -23,7 +24,7 @@ export async function declareAdoption(
   const seen = await see(found);
   const { record, roster } = seen;
   const pools = poolsIn(roster);
-  const unsettled = pools.filter((pool) => pool.role === "worker" && isUnsettled(roster, pool));
+  const unsettled = pools.filter((pool) => pool.role !== "control" && isUnsettled(roster, pool));
   const settled = pools.filter((pool) => !unsettled.includes(pool));
   const args = { adopt: record.id, ...(await clusterArgs(seen, settled)), ...access, ...found.owner };
   warnOfUnreadLabels(context, roster);
@@ -37,7 +38,15 @@ export async function declareAdoption(
       fix: `Declare that pool after the adoption, for example with the offering ${offering.name} and the size ${size}. Its preview then shows the steps.`,
     }),
   );
-  return { name: record.name, args, findings: [...findings, ...(plan?.findings ?? []), ...leftOut] };
+  const standing = target && refusalsIn(findings).length === 0 ? await checkHoldings(target, record) : undefined;
+  // A Cluster must declare its control plane, so that pool cannot be left out.
+  const fix = 'First bring the control nodes to one offering, for example with a NodePool whose role is "control".';
+  const ofPlan = plan?.findings.map((one) => (one.property === "controlPlane.offering" ? { ...one, fix } : one));
+  return {
+    name: record.name,
+    args,
+    findings: [...findings, ...(standing?.findings ?? []), ...(ofPlan ?? []), ...leftOut],
+  };
 }
 
 function isUnsettled(roster: Roster, { id, offering }: ObservedPool): boolean {

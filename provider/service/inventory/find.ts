@@ -21,7 +21,7 @@ export interface Found {
 export async function logInTo(context: Context, access: Properties): Promise<Session> {
   const references = new References(access, parseInputs(accessSchema, access).findings);
   const session = await openSession(context, references);
-  if (session === undefined) throw failure(references.findings);
+  if (session === undefined || refusalsIn(references.findings).length > 0) throw failure(references.findings);
   return session;
 }
 
@@ -32,6 +32,9 @@ export async function findAnywhere(context: Context, cluster: string, access: Pr
   const references = new References({ cluster });
   const given = OWNER_ARGUMENTS.filter((key) => access[key] !== undefined);
   const record = await findCluster(session, references, "cluster");
+  // A project may have a cluster of the same name.
+  if (record && given.length === 0 && record.id !== cluster.toLowerCase())
+    return searchProjects(context, session, cluster, access);
   // An administrator finds a project's cluster by its id alone.
   if (record && (given.length > 0 || record.projectid === undefined))
     return {
@@ -52,14 +55,14 @@ export async function clustersInProjects(session: Session): Promise<ClusterReply
 }
 
 async function searchProjects(context: Context, session: Session, cluster: string, access: Properties): Promise<Found> {
-  const all = await clustersInProjects(session);
+  const all = [...(await session.cloud.clusters()), ...(await clustersInProjects(session))];
   const label = ({ id, name, project }: ClusterReply): string => `${id} (${name}${project ? ` in ${project}` : ""})`;
   const [record, ...others] = matching(cluster, all);
   if (record === undefined)
     throw new CksError(
       "CKS_NOT_FOUND",
       `These keys can see no cluster with the id or name "${cluster}", in a project or outside.`,
-      listValues([...(await session.cloud.clusters()), ...all].map(label)),
+      listValues(all.map(label)),
     );
   if (others.length > 0)
     throw new CksError(
@@ -67,7 +70,7 @@ async function searchProjects(context: Context, session: Session, cluster: strin
       `Several clusters have the name "${cluster}".`,
       `Give the id of one. ${listValues([record, ...others].map(label))}`,
     );
-  const { owner } = await inProject(session, record);
+  const { owner } = record.projectid === undefined ? { owner: {} } : await inProject(session, record);
   return findAnywhere(context, record.id, { ...access, ...owner });
 }
 

@@ -88,7 +88,9 @@ export async function checkHoldings(
 
 /** A named pool that is not on record looks abandoned to the resource that has the cluster. */
 export async function hasUnrecordedPool({ session, spec }: Target, record: ClusterReply): Promise<boolean> {
-  const ownership = await readHoldings(session, record.id);
+  const annotations = await unlessRefused(session.cloud.annotations(record.id));
+  if (annotations === undefined) return false;
+  const ownership = readOwnership(annotations);
   return spec.pools.some(({ id, name }) => name !== undefined && holderOfPool(ownership, id) === undefined);
 }
 

@@ -48,6 +48,7 @@ export interface Status {
   /** Empty unless the state is Alert. */
   alert: Observation[];
   kubernetesRead: boolean;
+  ownershipRead: boolean;
   owner?: Manager;
   lock?: Manager;
   rollout: RolloutStatus;
@@ -97,7 +98,8 @@ export async function statusOf(context: Context, cluster: string, access: Proper
   const { cloud } = session;
   const [catalog, sources] = [await readCatalog(session, record.zoneid), session.sources(record.id)];
   const snapshot = await observe(sources, record, catalog, () => 0);
-  const ownership = readOwnership((await unlessRefused(cloud.annotations(record.id))) ?? []);
+  const annotations = await unlessRefused(cloud.annotations(record.id));
+  const ownership = readOwnership(annotations ?? []);
   const look = async (): Promise<Roster> =>
     observeRoster(sources, (await cloud.cluster(record.id)) ?? record, catalog.offerings);
   const kubernetesRead = snapshot.kubernetesError === undefined;
@@ -106,6 +108,7 @@ export async function statusOf(context: Context, cluster: string, access: Proper
     ...{ project: record.project, kubernetesVersion: snapshot.version?.semantic, release: snapshot.server.release },
     alert: explainAlert(snapshot),
     kubernetesRead,
+    ownershipRead: annotations !== undefined,
     owner: managerOf(ownership.owner),
     lock: managerOf(snapshot.marks.lock),
     rollout: await rolloutOf(session, snapshot, look),

@@ -34,14 +34,14 @@ export async function rolloutOf(session: Session, roster: Roster, look: () => Pr
   if (lock) {
     const who = `"${lock.resource}" of stack ${lock.stack}`;
     const running: RolloutStatus = { state: "running", message: `${who} is at work.${nodes}` };
-    if (isBusy(roster.cluster.state) || (await hasJob(session, roster))) return running;
+    if (await hasJob(session, roster)) return running;
     await session.channel.clock.sleep(SECOND_LOOK_MS);
     session.context.workspace.forget();
     const later = await look();
     if (later.marks.lock === undefined) return rolloutOf(session, later, look);
     if (progressIn(later) !== progressIn(roster) || (await hasJob(session, later))) return running;
     // Another account's jobs are not listed, but its VMs would be starting or stopping.
-    if (begun.some((member) => member.state === "Stopped"))
+    if (begun.some((member) => member.state === "Stopped") && !isBusy(later.cluster.state))
       return {
         state: "interrupted",
         message: `${who} left a VM stopped, and nothing is starting it.${nodes}`,

@@ -64,6 +64,12 @@ describe("pulumi-cks adopt", () => {
     );
   });
 
+  it("warns in the same way where another stack manages a pool", async () => {
+    const world = await World.withCluster(QUICK);
+    succeeded(await new Stack(world, "other").up(world.pool({ offering: BIG })));
+    assert.match((await cks(world, "adopt prod")).text, /preview will be refused\. The worker nodes .*\[pool-held\]/);
+  });
+
   it("carries the options into the program, and never a key", async () => {
     const world = await World.withCluster(QUICK);
     const { args } = await assertAdopts(world, "adopt prod --release 4.22.0 --ssh-bastion jump.example.com");

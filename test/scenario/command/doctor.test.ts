@@ -13,6 +13,8 @@ async function doctor(world: World, options = {}) {
     code,
     codes: json.findings?.map(({ severity, code }) => `${severity} ${code}`),
     check: (subject: string) => [...json.checks, ...checks].findLast((one) => one.subject === subject),
+    answer: (action: string, pool?: string) =>
+      abilities.find((one) => one.action === action && one.pool === pool).answer,
     answers: Object.fromEntries(
       abilities.flatMap(({ pool = "worker", action, answer }) => (pool === "worker" ? [[action, answer]] : [])),
     ),
@@ -56,6 +58,47 @@ describe("pulumi-cks doctor", () => {
     assert.equal((await doctor(world)).check("SSH").findings[0].code, "ssh-unreachable");
   });
 
+  it("holds a fault of SSH or etcd against the changes that would meet it, and no other", async () => {
+    const world = await World.withCluster(LIVE, { controlNodes: 3, etcdNodes: 3 });
+    const { controls, etcd } = world.cluster;
+    const answers = async () => {
+      const { code, answer } = await doctor(world);
+      return [
+        code,
+        answer("resize live", "worker"),
+        answer("resize live", "control"),
+        answer("resize by restart", "etcd"),
+      ];
+    };
+    world.nodes.setSshReachable(controls[0].id, false);
+    assert.deepEqual(await answers(), [0, "yes", "no", "yes"]);
+    world.nodes.setSshReachable(etcd[2].id, false);
+    assert.deepEqual(await answers(), [0, "yes", "no", "no"]);
+    world.nodes.setSshReachable(etcd[2].id, true);
+    world.nodes.setEtcdHealthy(etcd[1].id, false);
+    assert.deepEqual(await answers(), [1, "yes", "no", "no"]);
+  });
+
+  it("counts a Node that is down in a Running cluster, and a stuck cluster, as errors", async () => {
+    const world = await World.withCluster(QUICK);
+    world.nodes.hangKubelet(world.cluster.workers[1].id);
+    await world.wait(600);
+    assert.deepEqual((await doctor(world)).codes, ["error node-down"]);
+    const stuck = await World.withCluster(QUICK);
+    stuck.operator.faults.forceClusterState(stuck.id, "Scaling");
+    const { codes, answers } = await doctor(stuck);
+    assert.deepEqual([codes, answers.grow], [["error cluster-stuck"], "no"]);
+  });
+
+  it("says why a cluster without a cluster-wide offering cannot be autoscaled", async () => {
+    const world = await World.withCluster(QUICK, {
+      offering: null,
+      roleOfferings: { control: "cks-2x4", worker: "cks-2x4" },
+    });
+    const { text } = await cks(world, "doctor prod");
+    assert.match(text, /autoscale worker no From 3 to 4 workers\. \[no-cluster-offering\] upgrade/);
+  });
+
   it("finds nothing against an autoscaled cluster with an anchor, or a stopped one", async () => {
     const { world, up } = await pooled(QUICK, { autoscaling: { min: 2, max: 4 } });
     await up({ workers: { offering: BIG, autoscaling: { min: 2, max: 4 } } });
@@ -63,7 +106,8 @@ describe("pulumi-cks doctor", () => {
     assert.deepEqual([code, answers], [0, { ...ALL, "resize live": "no" }]);
     const stopped = await World.withCluster(QUICK);
     await stopped.during(stopped.operator.call("stopKubernetesCluster", { id: stopped.id }));
-    assert.deepEqual((await doctor(stopped)).codes, []);
+    const { codes, answer } = await doctor(stopped);
+    assert.deepEqual([codes, answer("resize live", "worker")], [[], "not tried"]);
   });
 
   it("gives the same verdict as a preview on a quota, a closed budget and data that would be lost", async () => {
@@ -101,10 +145,16 @@ describe("pulumi-cks doctor", () => {
     );
   });
 
+  it("counts a certificate that has expired as an error", async () => {
+    const world = await World.withCluster({ ...QUICK, pki: { ageMs: 400 * 24 * HOUR } });
+    assert.equal((await doctor(world)).check("Certificates").outcome, "error");
+  });
+
   it("names each call that the keys may not make, also under a rate limit", async () => {
     const world = await World.withCluster({ ...QUICK, settings: { rateLimit: { max: 10, intervalMs: 1000 } } });
     reply(world, ({ name }) => name === "upgradeKubernetesCluster", 530, REFUSED);
-    assert.deepEqual((await doctor(world)).codes, ["warning call-forbidden"]);
+    const { codes, answers } = await doctor(world);
+    assert.deepEqual([codes, answers.upgrade, answers.grow], [["warning call-forbidden"], "no", "yes"]);
     reply(world, ({ name }) => name === "scaleVirtualMachine", 530, REFUSED);
     const { code, text } = await cks(world, "doctor");
     assert.equal(code, 1);
@@ -129,6 +179,8 @@ describe("pulumi-cks doctor", () => {
     const world = await World.withCluster(QUICK);
     assert.equal((await doctor(world, { env: { CLOUDSTACK_SECRET_KEY: "wrong" } })).code, 2);
     assert.equal((await cks(world, "doctor nope")).code, 2);
+    const { code, text } = await cks(world, "doctor prod --kubernetes-server x");
+    assert.deepEqual([code, /--kubernetes-server: This argument must be a URL/.test(text)], [2, true]);
   });
 });
 
@@ -184,6 +236,22 @@ describe("pulumi-cks doctor --report", () => {
     const stopped = virtualmachine.find(({ state }) => state === "Stopped");
     assert.match(stopped.name, /^<text \d+, node>$/);
     assert.equal(diagnosis.cluster.nodes.find(({ id }) => id === stopped.id).state, "Stopped");
+  });
+
+  it("says which field of which reply could not be read, and that a release is assumed", async () => {
+    const world = await World.withCluster({ ...QUICK, settings: { exposeVersion: false } });
+    reply(world, (_parameters, command) => command === "listVirtualMachines", 200, { count: 1, virtualmachine: [{}] });
+    const file = scratch.write("report.json", "");
+    await cks(world, ["doctor", "prod", "--report", file, "--release", "4.19.0"]);
+    const { server, findings } = JSON.parse(fs.readFileSync(file, "utf8")).diagnosis;
+    assert.deepEqual(
+      [server.release, findings[0].code, findings[1].message],
+      [
+        "4.22.0 (assumed)",
+        "release-contradicted",
+        "CloudStack's reply to listVirtualMachines is not as expected at 0.id",
+      ],
+    );
   });
 
   it("is written even when the doctor could not look", async () => {

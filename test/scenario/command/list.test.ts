@@ -43,6 +43,7 @@ describe("pulumi-cks", () => {
         [],
       );
     }
+    assert.ok((await cks(world, `status ${world.id}`)).stdout.includes(`\n${world.cluster.controls[0].name}\n`));
     const { stdout, json } = await cks(world, "list offerings --json");
     assert.doesNotMatch(stdout.replaceAll("\n", ""), /[\p{Cc}\p{Bidi_Control}]/u);
     assert.ok(json.offerings.some(({ name }) => name.includes("forged\u202e")));

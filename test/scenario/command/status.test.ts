@@ -56,6 +56,33 @@ describe("pulumi-cks status", () => {
     );
   });
 
+  it("does not advise starting a VM that is in Error", async () => {
+    const world = await World.withCluster(QUICK);
+    const { id } = world.cluster.workers[1];
+    world.operator.faults.forceVmState(id, "Error");
+    await world.wait(90);
+    assert.match((await statusOf(world)).alert[0].fix, /^List the VM in its pool's `remove`/);
+    await world.converge(world.pool({ size: 3, remove: [id], rollout: { detachDeadNodes: true } }), { named: [id] });
+    assert.equal((await statusOf(world)).state, "Running");
+  });
+
+  it("does not take a cluster that is stuck in Scaling for a run at work", async () => {
+    const world = await World.withCluster({});
+    await world.stack.up(world.pool({ size: 4 }), {
+      onChange: ({ name, go, die }) => (name === "scaleKubernetesCluster" ? go().then(die) : go()),
+    });
+    await world.wait(5);
+    world.operator.faults.restartManagementServer();
+    await world.wait(3600);
+    assert.equal((await statusOf(world)).rollout.state, "running or interrupted");
+  });
+
+  it("asks for the id where a project has a cluster of the same name", async () => {
+    const world = await World.withCluster(QUICK);
+    await world.operator.seedCluster({ owner: "team-a" });
+    assert.match((await statusOf(world)).error.message, /^Several clusters have the name "prod".*\(prod in team-a\)/);
+  });
+
   it("shows what CloudStack knows when the control node is down", async () => {
     const world = await World.withCluster(QUICK);
     await world.stop(world.cluster.controls[0]);
