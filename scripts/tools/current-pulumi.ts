@@ -54,7 +54,7 @@ async function buildAll(box: Toolbox, prefix: string): Promise<void> {
   fs.mkdirSync(bin, { recursive: true });
   for (const build of BUILD_NAMES) {
     const args = ["-C", path.join(MODULES, build), "build", ...flags(build), "-o", bin, "tool"];
-    await box.run(go, args, { CGO_ENABLED: "0", GOWORK: "off" }).catch((cause: Error) => {
+    await box.run(go, args, { CGO_ENABLED: "0", GOWORK: "off", GOGC: "400" }).catch((cause: Error) => {
       const needs = `The build needs Go ${needed} or later, and access to Go modules.`;
       throw new Error(`Go could not build ${BUILDS[build].module}. ${needs}\n${cause.message}`, { cause });
     });
@@ -63,7 +63,8 @@ async function buildAll(box: Toolbox, prefix: string): Promise<void> {
 
 function flags(build: Build): string[] {
   const version = `${BUILDS[build].stamp}.Version=${pinnedVersion(build)}`;
-  return ["-mod=readonly", "-trimpath", "-buildvcs=false", `-ldflags=-s -w -X ${version}`];
+  // Debug data that the linker strips anyway, and the compiler's own garbage collection, cost a quarter of the build.
+  return ["-mod=readonly", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", `-ldflags=-s -w -X ${version}`];
 }
 
 function moduleFile(build: Build, name: "go.mod" | "go.sum"): string {
