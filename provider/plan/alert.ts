@@ -1,5 +1,6 @@
 import type { Observation } from "../model/findings";
 import type { Member, Snapshot } from "../model/snapshot";
+import { names } from "../model/text";
 import { canDetach, canForceRecovery, miscounts } from "../rules/alert";
 import { isStopped } from "../rules/cluster-state";
 import { isHeld } from "../rules/progress";
@@ -52,6 +53,22 @@ export function explainAlert(snapshot: Snapshot): Observation[] {
           : `Wait for CloudStack's next scan, which should end the Alert.${forced}`,
     },
   ];
+}
+
+/** CloudStack's scan does not look at the Nodes of a cluster that is Running. */
+export function downNodes({ cluster, members }: Snapshot): Observation[] {
+  const down = cluster.state === "Running" ? members.filter(({ health }) => health === "down") : [];
+  const fix = "The next `pulumi up` starts or reboots them before any other change.";
+  return down.length === 0
+    ? []
+    : [
+        {
+          code: "node-down",
+          nodes: down.map(({ name }) => name),
+          message: `These nodes are down: ${names(down)}.`,
+          fix,
+        },
+      ];
 }
 
 function explainNode(member: Member, snapshot: Snapshot): Observation | undefined {

@@ -30,7 +30,7 @@ function checkRelease(server: Server): Check {
   const features = {
     "an offering for each role": can.roleOfferings,
     "live resize on KVM": can.kvmLiveScale && dynamicScaling !== false,
-    "detaching a dead worker": can.detachesNodes,
+    "a way to detach a dead worker": can.detachesNodes,
   };
   const [has, lacks] = [true, false].map((wanted) =>
     Object.entries(features)
@@ -41,7 +41,7 @@ function checkRelease(server: Server): Check {
   const message = `CloudStack ${release} is newer than ${NEWEST_RELEASE}, the newest release that this version of pulumi-cks knows. It is treated as ${NEWEST_RELEASE}.`;
   return judged(
     "Release",
-    `CloudStack ${release}${has ? `, with ${has}` : ""}${lacks ? `; without ${lacks}` : ""}`,
+    `CloudStack ${release}.${has ? ` It has: ${has}.` : ""}${lacks ? ` It lacks: ${lacks}.` : ""}`,
     [
       contradictedRelease({ server }),
       isNewer && ({ code: "release-untested", message, fix: "Look for a newer pulumi-cks." } as const),

@@ -1,9 +1,9 @@
 /** Our assumptions about one cluster: its state, its roles, the ways to it, and its certificates. */
 import { describeExpiry } from "../../model/certificates";
-import { type Finding, type Observation, refusal, warning } from "../../model/findings";
+import { type Finding, refusal, warning } from "../../model/findings";
 import { ROLES, type Snapshot } from "../../model/snapshot";
-import { count, names } from "../../model/text";
-import { explainAlert } from "../../plan/alert";
+import { count } from "../../model/text";
+import { downNodes, explainAlert } from "../../plan/alert";
 import { expiringCertificates, factsOf } from "../../plan/checks/facts";
 import { countNodes } from "../../plan/summary";
 import { isStopped } from "../../rules/cluster-state";
@@ -35,22 +35,6 @@ export async function checkCluster(target: Target, snapshot: Snapshot, sources: 
     await checkCertificates(sources, snapshot),
     await checkSsh(target, snapshot),
   ];
-}
-
-/** CloudStack's scan does not look at the Nodes of a cluster that is Running. */
-function downNodes({ cluster, members }: Snapshot): Observation[] {
-  const down = cluster.state === "Running" ? members.filter(({ health }) => health === "down") : [];
-  const fix = "The next `pulumi up` starts or reboots them before any other change.";
-  return down.length === 0
-    ? []
-    : [
-        {
-          code: "node-down",
-          nodes: down.map(({ name }) => name),
-          message: `These nodes are down: ${names(down)}.`,
-          fix,
-        },
-      ];
 }
 
 function checkApiServer(snapshot: Snapshot): Check {

@@ -29,7 +29,9 @@ export async function checkSsh(
   const reached = asked.filter((_member, at) => faults[at]?.code !== "ssh-unreachable");
   return judged(
     "SSH",
-    reached.length > 0 ? `Logged in to ${names(reached)}` : "Not reached",
+    reached.length === asked.length
+      ? `Logged in to a node of each pool: ${names(reached)}`
+      : `Logged in to ${reached.length} of the ${asked.length} nodes that were tried`,
     faults.flatMap((fault) => fault ?? []),
   );
 }

@@ -6,7 +6,7 @@ import { BASE_POOL } from "../../model/pools";
 import type { Bounds, KubeNode, Member, Roster, Snapshot } from "../../model/snapshot";
 import { observeRoster } from "../../observe/roster";
 import { observe } from "../../observe/snapshot";
-import { explainAlert } from "../../plan/alert";
+import { downNodes, explainAlert } from "../../plan/alert";
 import { factsOf } from "../../plan/checks/facts";
 import { isStopped, poolMembers } from "../../rules/cluster-state";
 import { type Progress, progressOf } from "../../rules/progress";
@@ -125,6 +125,10 @@ export async function statusOf(context: Context, cluster: string, access: Proper
     }),
     nodes: nodesIn(snapshot),
     strayNodes: snapshot.strayNodes.map(({ name }) => name),
-    findings: [...session.warnings(), ...unreadKubernetes(snapshot).map(warning), ...factsOf(snapshot)],
+    findings: [
+      ...session.warnings(),
+      ...[...unreadKubernetes(snapshot), ...downNodes(snapshot)].map(warning),
+      ...factsOf(snapshot),
+    ],
   };
 }

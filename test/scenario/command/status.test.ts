@@ -56,6 +56,15 @@ describe("pulumi-cks status", () => {
     );
   });
 
+  it("warns of a node that is down while the cluster is Running", async () => {
+    const world = await World.withCluster(QUICK);
+    const hung = world.cluster.workers[1];
+    world.nodes.hangKubelet(hung.id);
+    await world.wait(600);
+    const { state, findings } = await statusOf(world);
+    assert.deepEqual([state, findings[0].code, findings[0].nodes], ["Running", "node-down", [hung.name]]);
+  });
+
   it("does not advise starting a VM that is in Error", async () => {
     const world = await World.withCluster(QUICK);
     const { id } = world.cluster.workers[1];
