@@ -3,11 +3,12 @@ import { MINUTE } from "../../model/duration";
 import { CksError } from "../../model/errors";
 import { describeFinding, type Finding, refusalsIn } from "../../model/findings";
 import type { Named } from "../../model/snapshot";
+import { listOf } from "../../model/text";
 import { observe } from "../../observe/snapshot";
 import { Draft } from "../../plan/draft";
 import { foresee } from "../../plan/workloads";
 import type { StepTask } from "../task";
-import { idleRecord } from "./roster";
+import { idleRecord, readRoster } from "./roster";
 
 async function findRefusals(task: StepTask, version: Named): Promise<Finding[]> {
   const { sources, offerings, spec } = task.run;
@@ -32,4 +33,13 @@ export async function checkServerDrains(task: StepTask, version: Named): Promise
       `The upgrade to ${version.name} was not begun.`,
       ...refusals.map(describeFinding),
     );
+}
+
+/** A failed upgrade leaves its node cordoned, and the next run cannot tell that cordon from a colleague's. */
+export async function describeCordonsLeft(task: StepTask): Promise<string | undefined> {
+  const { members } = await readRoster(task);
+  const nodes = members.flatMap(({ node }) => (node?.cordon === "theirs" ? node.name : []));
+  return nodes.length === 0
+    ? undefined
+    : `CKS has left ${listOf(nodes)} cordoned, and the next upgrade will be refused for that. Fix the cause, and run \`kubectl uncordon ${nodes.join(" ")}\`.`;
 }

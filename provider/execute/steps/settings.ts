@@ -7,7 +7,7 @@ import { perform } from "../jobs";
 import { idleRecord, idleRoster } from "../cluster/roster";
 import { awaitRunning } from "../cluster/recovery";
 import { entryParameter, scaleCluster } from "../cluster/scale-call";
-import { checkServerDrains } from "../cluster/server-drains";
+import { checkServerDrains, describeCordonsLeft } from "../cluster/server-drains";
 import type { Outcome, StepTask } from "../task";
 
 export async function upgrade(task: StepTask, version: Named): Promise<Outcome> {
@@ -21,6 +21,7 @@ export async function upgrade(task: StepTask, version: Named): Promise<Outcome> 
     command: "upgradeKubernetesCluster",
     parameters,
     tookEffect,
+    wreckage: async () => ((await tookEffect()) ? undefined : describeCordonsLeft(task)),
   });
   return "done";
 }
