@@ -99,7 +99,7 @@ export function undeclaredPool(pool: PoolId, members: readonly Member[]): Findin
     code: "pool-undeclared",
     nodes: members.map(({ name }) => name),
     message: `No resource declares the ${describePool(pool)} any more, and it keeps its ${count(members.length, "worker")}: ${names(members)}.`,
-    fix: "To remove them, declare the pool with `size: 0` first, run `pulumi up`, and only then delete it.",
+    fix: "They are deleted only with the cluster. To remove them alone, declare the pool with `size: 0` first, run `pulumi up`, and only then delete it.",
   });
 }
 
