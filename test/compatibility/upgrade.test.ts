@@ -135,7 +135,9 @@ describe("today's package, after the first release's", function () {
       await create();
       const { id, kubeconfig } = await rig.project.outputs();
       upgrade();
-      const ported = pluginProgram(text.replace(program(""). trim(), "").replace("{ cluster, ", "{ cluster: cluster.id, "));
+      const ported = pluginProgram(
+        text.replace(program("").trim(), "").replace("{ cluster, ", "{ cluster: cluster.id, "),
+      );
       for (const version of [ported, text]) {
         rig.project.writeProgram(version);
         assert.doesNotMatch(await rig.readOnly(...UP), /replac/);

@@ -27,7 +27,12 @@ describe("the plugin", function () {
     write(declare(RESIZED));
     const saved = path.join(rig.project.dir, "plan.json");
     const { output } = await rig.project.succeed(["preview", "--diff", "--save-plan", saved], PLANS);
-    assert.match(output, new RegExp(`\\+ plan +: {\\s+\\+ step 1: "remove ${third.name}"\\s+\\+ step 2: "resize ${first.name} to cks-4x8 by restart"`));
+    assert.match(
+      output,
+      new RegExp(
+        `\\+ plan +: {\\s+\\+ step 1: "remove ${third.name}"\\s+\\+ step 2: "resize ${first.name} to cks-4x8 by restart"`,
+      ),
+    );
     assert.match(output, /~ workers: {\s+~ offering: "cks-2x4" => "cks-4x8"\s+~ size +: 3 => 2\s+}/);
     assert.match(output, /Impact: [^]*The kubeconfig is known/);
     assert.doesNotMatch(output, /__|planDigest|"create the cluster|client-key-data/);
@@ -38,7 +43,9 @@ describe("the plugin", function () {
     assert.match((await rig.project.run([...UP, "--plan", saved], PLANS)).output, /violates plan/);
     assertOnlyReads(rig.sandbox.history, since);
 
-    const { steps } = JSON.parse((await rig.project.succeed(["preview", "--json", "--save-plan", saved], PLANS)).stdout);
+    const { steps } = JSON.parse(
+      (await rig.project.succeed(["preview", "--json", "--save-plan", saved], PLANS)).stdout,
+    );
     const { detailedDiff, newState } = steps.find(({ op }) => op === "update");
     assert.deepEqual(Object.keys(detailedDiff), ["plan", "workers.offering", "workers.size"]);
     assert.match(newState.inputs.plan["step 1"], new RegExp(`^remove ${second.name}`));
@@ -73,7 +80,16 @@ describe("the plugin", function () {
     await rig.project.succeed(["destroy", "--yes", "--skip-preview"]);
     assert.deepEqual(rig.sandbox.operator.clusters(), []);
     const { id } = await rig.sandbox.operator.seedCluster({ name: "legacy", workers: 2, owner: "team-a" });
-    await rig.readOnly("import", "--yes", "--skip-preview", "--protect=false", "--generate-code=false", "cks:index:Cluster", "prod", id);
+    await rig.readOnly(
+      "import",
+      "--yes",
+      "--skip-preview",
+      "--protect=false",
+      "--generate-code=false",
+      "cks:index:Cluster",
+      "prod",
+      id,
+    );
     const { inputs } = (await rig.project.export()).deployment.resources.at(-1);
     const args = Object.fromEntries(Object.entries(inputs).filter(([key]) => !/^(__|plan$|workers$)/.test(key)));
     assert.equal(args.project, "team-a");
@@ -84,7 +100,10 @@ describe("the plugin", function () {
     const since = rig.now;
     const { output } = await rig.project.succeed(UP);
     assert.deepEqual(planLines(output), []);
-    assert.deepEqual(new Set(rig.events("call", since).flatMap(({ changing, name }) => (changing ? name : []))), new Set(["addAnnotation"]));
+    assert.deepEqual(
+      new Set(rig.events("call", since).flatMap(({ changing, name }) => (changing ? name : []))),
+      new Set(["addAnnotation"]),
+    );
     await rig.project.succeed(["destroy", "--yes", "--skip-preview"]);
     assert.deepEqual(rig.sandbox.operator.clusters(), []);
   });
