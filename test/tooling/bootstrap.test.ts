@@ -22,7 +22,7 @@ describe("the npm scripts", function () {
 
   /** The real scripts around a library of one line. With an empty lock file they never reinstall the shared tree. */
   function miniature() {
-    for (const entry of ["scripts", "package.json", ".mocharc.json", "tsconfig.build.json"]) {
+    for (const entry of ["scripts", "sandbox/env-file.ts", "package.json", ".mocharc.json", "tsconfig.build.json"]) {
       fs.cpSync(path.join(CHECKOUT, entry), at(entry), { recursive: true });
     }
     put("node_modules/.package-lock.json", { packages: {} });
