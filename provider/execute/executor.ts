@@ -50,7 +50,7 @@ export async function execute(rollout: Rollout): Promise<void> {
     wontStart: new Set(),
     arrivals: new Map(),
     unfit: new Set(),
-    members: "",
+    members: [],
     failed: false,
   };
   const task = taskFor(run, undefined);

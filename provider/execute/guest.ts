@@ -80,10 +80,11 @@ export class GuestLink {
 /** The ports move only when the members change, and every step looks at those before it connects. */
 async function sshRoutes(task: StepTask): Promise<Network> {
   const { run } = task;
-  if (run.sshRoutes?.members !== run.members) {
+  const ids = run.members.map(({ id }) => id).join();
+  if (run.sshRoutes?.members !== ids) {
     const record = await readRecord(task);
     const { members } = await readRoster(task, record);
-    run.sshRoutes = { members: run.members, network: await observeSshAddresses(task.cloud, record, members) };
+    run.sshRoutes = { members: ids, network: await observeSshAddresses(task.cloud, record, members) };
   }
   return run.sshRoutes.network;
 }

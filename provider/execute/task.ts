@@ -12,7 +12,7 @@ import type { CksError } from "../model/errors";
 import { describeFinding, type Finding, type FindingCode, warning } from "../model/findings";
 import type { Tags } from "../model/marks";
 import type { PoolId } from "../model/pools";
-import type { Network, Offering, Version } from "../model/snapshot";
+import type { Member, Network, Offering, Version } from "../model/snapshot";
 import type { Pool, Spec, Timeouts } from "../model/spec";
 import type { Workloads } from "../model/workloads";
 import type { Sources } from "../observe/roster";
@@ -94,8 +94,8 @@ export interface Run extends Rollout {
   arrivals: Map<PoolId, string[]>;
   /** The new workers that would not start on their pool's offering. */
   unfit: Set<string>;
-  /** The members' ids at the last look. */
-  members: string;
+  /** The members at the last look. */
+  members: readonly Member[];
   /** The tags that this run has put on VMs that had none of ours. */
   declared: Map<string, Tags>;
   /** The VMs that CloudStack has failed to start in this run. */

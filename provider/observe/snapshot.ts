@@ -7,9 +7,9 @@ import { OURS } from "../kubernetes/upgrade-objects";
 import type { Expiry } from "../model/certificates";
 import { CksError } from "../model/errors";
 import type { Offering, Roster, Snapshot, Version } from "../model/snapshot";
-import { NO_WORKLOADS, type Pod, type Workloads } from "../model/workloads";
+import { NO_WORKLOADS, type Workloads } from "../model/workloads";
 import { autoscalerMayWork, isBusy } from "../rules/cluster-state";
-import { podName } from "../rules/drains";
+import { podName, sinceNodesCameBack } from "../rules/drains";
 import { DEFAULT_SIZE_LIMIT } from "../rules/releases";
 import { observeNetwork } from "./network";
 import { observeRoster, type Sources } from "./roster";
@@ -90,16 +90,8 @@ export async function observeWorkloads(kubernetes: Kubernetes, { members }: Rost
     kubernetes.operators(),
   ]);
   const needed = new Set(rules.map(({ needs }) => needs));
-  // A pod could neither start nor end while its node was away, so that time says nothing against it.
-  const backAt = new Map(members.map(({ node }) => [node?.name, node?.ready ? node.readyChangedAt : undefined]));
-  const sinceBack = (pod: Pod): Pod => {
-    const upMs = kubernetes.now() - ((pod.node ? backAt.get(pod.node) : undefined) ?? -Infinity);
-    return upMs < pod.unreadyMs || upMs < pod.overdueMs
-      ? { ...pod, unreadyMs: Math.min(pod.unreadyMs, upMs), overdueMs: Math.min(pod.overdueMs, upMs) }
-      : pod;
-  };
   return {
-    pods: pods.map(sinceBack),
+    pods: sinceNodesCameBack(pods, members, kubernetes.now()),
     services: services.map((service) => ({ ...service, admits: needed.has(podName(service)) })),
     budgets,
     volumes,

@@ -1,5 +1,6 @@
 import { MINUTE } from "../model/duration";
 import { SAFE_TO_EVICT } from "../model/marks";
+import type { Member } from "../model/snapshot";
 import type { DrainOptions } from "../model/spec";
 import { listOf } from "../model/text";
 import type { Budget, Pod, Taint, Workloads } from "../model/workloads";
@@ -83,6 +84,17 @@ export const belongsToNode = (pod: Pod): boolean =>
 
 /** A pod that has been unready for this long is not just starting. */
 export const SICK_AFTER = 2 * MINUTE;
+
+/** A pod could neither start nor end while its node was away, so that time says nothing against it. */
+export function sinceNodesCameBack(pods: readonly Pod[], members: readonly Member[], now: number): Pod[] {
+  const backAt = new Map(members.map(({ node }) => [node?.name, node?.ready ? node.readyChangedAt : undefined]));
+  return pods.map((pod) => {
+    const upMs = now - ((pod.node ? backAt.get(pod.node) : undefined) ?? -Infinity);
+    return upMs < pod.unreadyMs || upMs < pod.overdueMs
+      ? { ...pod, unreadyMs: Math.min(pod.unreadyMs, upMs), overdueMs: Math.min(pod.overdueMs, upMs) }
+      : pod;
+  });
+}
 
 /** A Job's pod, or one without a controller. Nothing takes its work up elsewhere. */
 export const runsOnce = ({ controller }: Pod): boolean => controller === undefined || controller.kind === "Job";

@@ -69,7 +69,7 @@ export async function readRoster(task: StepTask, record?: ClusterReply): Promise
     task.run.offerings,
     task.run.growing,
   );
-  task.run.members = roster.members.map(({ id }) => id).join();
+  task.run.members = roster.members;
   const { plan, arrivals } = task.run;
   const known = new Set([...plan.existing, ...[...arrivals.values()].flat()]);
   for (const member of cksWorkers(roster.members))
