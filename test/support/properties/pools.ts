@@ -86,6 +86,12 @@ function limitsFor(world: World, args: Args): Partial<Expectations> {
   };
 }
 
+async function lacksExpellingTaint(world: World, { pools }: Args): Promise<boolean> {
+  const expelling = Object.entries(pools).filter(([, { taints }]) => taints?.[0].effect === "NoExecute");
+  const nodes = await Promise.all(expelling.flatMap(([name]) => workersIn(world, name)).map((vm) => nodeOf(world, vm)));
+  return nodes.some(({ taints }) => taints.every(({ effect }) => effect !== "NoExecute"));
+}
+
 /** Runs one program to its end, through a kill if the round has one. Gives the program, unless it was refused. */
 export async function judgeRound(subject: Subject, round: Round): Promise<Args | undefined> {
   const { world, programFor, logs, verdicts } = subject;
@@ -104,18 +110,19 @@ export async function judgeRound(subject: Subject, round: Round): Promise<Args |
   const expected = { ...limitsFor(world, args), surplus: stopped.map(({ id }) => id) };
   let calls = 0;
   const onChange = ({ go, die }) => (++calls === round.killAt ? go().then(die) : go());
-  let blind;
+  let leftADrain;
   do {
     const since = world.now;
-    // A run that cannot read the Nodes leaves a drain for a taint to the next one.
-    blind = world.cluster.state === "Stopped";
+    const blind = world.cluster.state === "Stopped";
     const result = await world.stack.up(program, { onChange });
     logs.push(`--- ${JSON.stringify(args)}\n${result.text}`);
     const { killed, steps } = result.killed ? result : succeeded(result);
     assertInvariants(world.sandbox.history, { ...expected, since, steps, finished: !killed, mayLetPodsIn: killed });
     verdicts.push(killed ? "killed" : "converged");
     await world.wait(killed ? 60 : 10);
-  } while (verdicts.at(-1) === "killed" || blind);
+    // A run that cannot read the Nodes leaves a drain for a taint to the next one.
+    leftADrain = blind && !killed && (await lacksExpellingTaint(world, args));
+  } while (verdicts.at(-1) === "killed" || leftADrain);
   await world.assertSettled(program);
   await assertAsDeclared(world, args, new Set(workers.map(({ id }) => id)));
   return args;
