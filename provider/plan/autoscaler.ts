@@ -127,7 +127,9 @@ export function protectAnchor(draft: Draft): void {
   const needed = seen
     ? draft.pool(BASE_POOL).some(isWrong)
     : draft.has("mends") && ((anchor ?? anchorIn(snapshot)) !== undefined || mayHaveOne);
-  const without = seen ? "no worker is the anchor any more" : "if an earlier run kept one from the autoscaler";
+  const without = seen
+    ? "no worker is the anchor any more"
+    : "in case an earlier run protected one from the autoscaler";
   const reason = anchor ? "the autoscaler may not remove it" : without;
   if (!needed) return;
   draft.covered.add(done);

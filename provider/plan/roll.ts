@@ -44,7 +44,7 @@ export function roll(draft: Draft): void {
         removeLeavers(draft, batch);
       });
       if (batch.pauses && isUnfinished(draft, pool)) {
-        for (const one of workers) openWaitingLeavers(draft, one);
+        for (const one of workers) openHeld(draft, one, (node) => leaves(draft, node));
         draft.pausedAt = pool.id;
         return;
       }
@@ -98,20 +98,13 @@ function prepare(draft: Draft, batch: Batch): void {
     const step = { action: "label", nodes: present.map(({ ref }) => ref), labelling, unseen } as const;
     draft.add(step, `if its pool's labels or taints differ${waits}`, { pool: pool.id });
   }
-  // A leaver that stays for now counts towards the pool's capacity, so it must take pods too.
-  const { now } = departures(draft, batch);
-  const going = new Set(now.filter(({ spare }) => !spare));
-  const serving = draft.pool(pool.id).filter((node) => !going.has(node));
-  takeIn(
-    draft,
-    pool,
-    serving.filter((node) => node.joining && !isAiling(node)),
-  );
+  const going = departures(draft, batch).now.filter(({ spare }) => !spare);
+  openHeld(draft, pool, (node) => !going.includes(node));
 }
 
-/** A leaver that an interrupted growth still holds counts towards the pool's size until the pause ends, so it must take pods. */
-function openWaitingLeavers(draft: Draft, pool: Pool): void {
-  const held = draft.pool(pool.id).filter((node) => node.joining && leaves(draft, node) && !isAiling(node));
+/** A worker that an interrupted growth still holds counts towards its pool's size while it `stays`, so it must take pods. */
+function openHeld(draft: Draft, pool: Pool, stays: (node: Planned) => boolean): void {
+  const held = draft.pool(pool.id).filter((node) => node.joining && !isAiling(node) && stays(node));
   if (!draft.stopped) takeIn(draft, pool, held);
 }
 

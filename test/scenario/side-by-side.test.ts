@@ -58,7 +58,7 @@ describe("the stop and the start of a whole cluster", () => {
       [world.cluster.state, ...preview.steps.map(({ action }) => action)],
       ["Stopped", "resize-pool", "start", "anchor"],
     );
-    assert.match(preview.text, /unprotect +the workers +if an earlier run kept one from the autoscaler/);
+    assert.match(preview.text, /unprotect +the workers +in case an earlier run protected one from the autoscaler/);
   });
 
   it("are not followed by a resize of a Node that has yet to report after a killed start", async () => {
