@@ -201,8 +201,9 @@ export class Projection {
   /** Whether no other worker could take this worker's pods. */
   isLastOpenWorker(node: Planned): boolean {
     if (node.role !== "worker") return false;
-    // A down worker is drained only once all that are down have been started.
-    for (const other of this.nodes) if (other !== node && takesPods(other) && (node.down || !other.down)) return false;
+    // An ailing worker is drained only once all that are down have been started.
+    for (const other of this.nodes)
+      if (other !== node && takesPods(other) && (isAiling(node) || !other.down)) return false;
     return true;
   }
 

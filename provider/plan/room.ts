@@ -111,9 +111,11 @@ function growAhead(draft: Draft, batch: Batch): void {
   const { base, surge } = draft.goal.aimOf(pool.id);
   const { now, held } = departures(draft, batch);
   const covered = toCover(draft, pool);
+  // A leaver is no spare if it goes now, or if it waits for its batch and takes no pods.
+  const useless = draft.pool(pool.id).filter((node) => now.includes(node) || (leaves(draft, node) && !takesPods(node)));
   const size = Math.max(
     draft.sizeOf(pool.id) + lacking(draft, batch, now.length + held.length),
-    covered.length > 0 ? base + Math.min(surge, covered.length) + now.length : 0,
+    covered.length > 0 ? base + Math.min(surge, covered.length) + useless.length : 0,
   );
   const why = draft.goal.adds === "last" ? "before the next one goes" : FIRST;
   growTo(draft, pool, Math.min(size, mostSize(draft, pool)), why);

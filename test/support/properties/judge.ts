@@ -9,7 +9,7 @@ import { hasLabelling } from "./goal";
 import { HIDDEN_CAUSES, type HiddenCause } from "./hidden-causes";
 import { assertRefusals, refusalsFor } from "./obstacles";
 import type { Journal } from "./runner";
-import { sceneOf } from "./scene";
+import { describeMember, sceneOf } from "./scene";
 import { expectationsOf, type Situation, situationOf } from "./situation";
 
 export interface Subject extends Journal {
@@ -53,7 +53,7 @@ export async function judgeRun(subject: Subject, args: Args, options: RunOptions
   // The preview comes first, because it waits for a killed run's job.
   const situation = situationOf(await sceneOf(world, cloud), args);
   const result = await world.stack.up(programFor(args), options);
-  logs.push(`--- ${JSON.stringify(args)}\n${result.text}`);
+  logs.push(`--- ${JSON.stringify(args)}`, ...situation.members.map(describeMember), result.text);
 
   assert.equal(result.refused, preview.refused, "Only one of preview and `up` refused.");
   for (const { error } of [preview, ...(result.refused ? [result] : [])]) assertRefusals(error, refusalsFor(situation));

@@ -74,3 +74,9 @@ export async function sceneOf(world: World, cloud: Cloud) {
     blind: !listed,
   };
 }
+
+/** One line for the log of a case that fails. */
+export function describeMember(vm: Member): string {
+  const traits = Object.keys(vm).filter((key) => vm[key] === true);
+  return `    ${[vm.name, vm.state, vm.offering, ...traits].join(" ")}`;
+}

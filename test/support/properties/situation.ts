@@ -91,7 +91,8 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
     );
   const lasting = own.filter(({ spare }) => !spare).length;
   const base = Math.min(target, origin?.toSize === target ? origin.fromSize : lasting);
-  const present = stayers.length + ending.added + Math.max(kept.size, Math.min(surge, fit.length));
+  const open = [...kept].filter(({ cordoned }) => !cordoned);
+  const present = stayers.length + ending.added + Math.max(open.length, Math.min(surge, fit.length));
   const drains = covered > 0 && surge > 0 && (early || now.length > 0);
   const extra = drains ? Math.max(0, base + Math.min(surge, covered) - present) : 0;
   // Workers that a later batch would add come now, in place of spares.

@@ -20,6 +20,11 @@ describe("the planner", () => {
       ["release w2", "remove-down w3", "remove-down w4", "remove-down w5", "remove w1", "remove w2"],
     ],
     [
+      "removes an unready worker although the one that stays has yet to be started",
+      { workers: ["stopped", "unready"], pool: { size: 1, remove: ["w2"] } },
+      ["remove-down w2", "start w1"],
+    ],
+    [
       "does not take a VM that we stopped for a down one",
       { workers: ["stopped by us", "up", "up"], pool: { size: 2 } },
       ["finish restart w1 on small", "remove w3"],

@@ -24,6 +24,15 @@ describe("a roll with spares", () => {
       { workers: ["large", "up", "up", "spare"], pool: roll },
       [restarts("w2", "w3"), "remove w4"],
     ],
+    [
+      "takes no cordoned leaver for a spare while it waits for its batch",
+      {
+        release: "4.23.0",
+        workers: ["up", "cordoned by a colleague", "stopped"],
+        pool: { ...roll, ...CANARY, method: "restart", size: 1, remove: ["w2", "w3"] },
+      },
+      ["remove-down w3", "grow n1", restarts("w1"), "remove n1"],
+    ],
     ["removes a spare that is left over", { workers: ["large", "large", "large", "spare"], pool: roll }, ["remove w4"]],
     [
       "keeps a spare for good when the pool is to grow",
