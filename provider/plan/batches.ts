@@ -22,12 +22,12 @@ interface Change {
 /** Gives each pool its batches, and the plan the marks by which a later run finds the same ones. */
 export function scheduleBatches(draft: Draft): void {
   for (const pool of draft.spec.pools) {
-    const { surge, base, size } = draft.goal.aimOf(pool.id);
+    const { surge, base, kept, size } = draft.goal.aimOf(pool.id);
     const whole = draft.goal.wholePools.some((change) => covers(change, pool));
     const batches = whole ? undefined : pool.batches;
     const { stages, mark, remarks } = schedule(draft, { ...pool, batches }, size, changeOf(draft, pool));
-    // A growth that stands in for spares needs the mark too, or a second run would not know it for that.
-    if (batches !== undefined || (surge > 0 && base < size)) draft.rollouts[pool.id] = mark;
+    // Only the mark tells a second run whether new workers are a growth, which stands in for spares, or replacements.
+    if (batches !== undefined || (surge > 0 && Math.min(base, kept) < size)) draft.rollouts[pool.id] = mark;
     draft.remarks.push(...remarks.map((message, index) => remark(`batches ${index} of ${pool.id}`, message)));
     const all = stages.map((stage, index): Batch => {
       const label = { pool: pool.id, role: pool.role, number: index + 1, of: stages.length };

@@ -68,8 +68,9 @@ export function departures(draft: Draft, batch: Batch): { now: Planned[]; held: 
 
 /** How many workers the batch still has to add, as growth or as replacements. */
 function lacking(draft: Draft, batch: Batch, going: number): number {
-  const { pool } = batch;
-  return Math.max(0, Math.min(batch.size, draft.goal.aimOf(pool.id).size) - (draft.sizeOf(pool.id) - going));
+  const nodes = draft.pool(batch.pool.id);
+  const inAll = draft.goal.aimOf(batch.pool.id).size - nodes.filter((node) => !leaves(draft, node)).length;
+  return Math.max(0, Math.min(inAll, batch.size - (nodes.length - going)));
 }
 
 export function stillToAdd(draft: Draft, batch: Batch): number {

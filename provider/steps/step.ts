@@ -170,7 +170,7 @@ export interface BoundPlan {
   steps: Step[];
   /** The VMs that were there when the plan was made. Any other is new. */
   existing: string[];
-  /** Batched rollouts under way, to be marked on the cluster. */
+  /** The rollouts under way whose beginning a later run must know, to be marked on the cluster. */
   rollouts: Partial<Record<PoolId, RolloutMark>>;
   /** The pool at whose pause the plan ends. */
   pausedAt?: PoolId;

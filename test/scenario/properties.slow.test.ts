@@ -77,7 +77,7 @@ describe("random clusters", () => {
     {
       kept: [
         636991010, 636991441, 636991568, 439916798, 439916881, 439916883, 731341294, 731341833, 738364770, 738364827,
-        738365000, 738365963, 738366054,
+        738365000, 738365963, 738366054, 47690418,
       ],
     },
   );
@@ -95,7 +95,7 @@ describe("random clusters", () => {
       for (const round of rounds) args = await judgeRound(subject, round);
       if (args) await judgeCanary(subject, args, change);
     },
-    { share: 0.2, kept: [636991004, 738364410, 738364464, 738365344] },
+    { share: 0.2, kept: [636991004, 738364410, 738364464, 738365344, 47691271] },
   );
 
   property(

@@ -16,7 +16,7 @@ export function leftoversOf(roster: Roster, pool: PoolId, me: Holder, pausedBy?:
   const facts = [
     begun.length > 0 && `Work on ${names(begun)} is not finished, so those nodes may be stopped or cordoned.`,
     spares.length > 0 && `Its spare workers are still there: ${names(spares)}.`,
-    pool in marks.rollouts && "It has stopped between two batches.",
+    pool in marks.rollouts && "It has stopped between two nodes.",
     workersDue && poolIdFor(BASE_POOL, workersDue.pool) === pool && "Its new workers are not set up.",
     marks.evacuations.some(({ role }) => role === pool) && "An evacuation has not been undone.",
     pendingChecks(roster).some((check) => check.pool === pool) && "A health check has not passed.",

@@ -69,7 +69,7 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
 
   const healthy = goal.leavers.filter((vm) => !goal.downLeavers.includes(vm) && !vm.spare);
   const waiting = Math.min(healthy.length, Math.max(0, size - target) + Math.max(0, replaces - quota));
-  const inBatch = Math.max(0, Math.min(size, target) - stayers.length - waiting);
+  const inBatch = Math.max(0, Math.min(size - waiting, target) - stayers.length);
   const added = inBatch + ahead.count;
 
   // A worker that an interrupted run left stopped is started on its new offering.

@@ -25,6 +25,11 @@ describe("the planner", () => {
       ["remove-down w2", "start w1"],
     ],
     [
+      "leaves a pool at its batch's size when it shrinks and replaces a worker",
+      { workers: 4, pool: { size: 2, remove: ["w1", "w2", "w3"], batches: 2, pauseAfterBatch: 1 } },
+      ["grow n1", "remove w3", "remove w2"],
+    ],
+    [
       "does not take a VM that we stopped for a down one",
       { workers: ["stopped by us", "up", "up"], pool: { size: 2 } },
       ["finish restart w1 on small", "remove w3"],
