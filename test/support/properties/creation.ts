@@ -135,7 +135,17 @@ async function nodesIn(world: World): Promise<string[]> {
 async function apply(world: World, { logs, verdicts }: Journal, args: Args, kill?: Creation["kill"]): Promise<void> {
   const methods = [args.workers, ...Object.values(args.pools)].map(({ rollout }) => rollout.method);
   const size = args.workers.size ?? args.workers.autoscaling.min;
-  const expected = { ...expectationsFor(args), size, allowOutage: methods.includes("offline") };
+  const { pools, ...limits } = expectationsFor(args);
+  // The new workers of a named pool serve as each other's spares.
+  const present = (name: string) => (world.operator.clusters().length > 0 ? workersIn(world, name).length : 0);
+  const expected = {
+    ...limits,
+    size,
+    pools: Object.fromEntries(
+      Object.entries(pools).map(([name, pool]) => [name, { ...pool, fullSize: present(name) }]),
+    ),
+    allowOutage: methods.includes("offline"),
+  };
   let calls = 0;
   const onChange = ({ go, die }) => (++calls === kill?.at ? go().then(die) : go());
   for (;;) {
