@@ -63,6 +63,8 @@ const intent = z.object({ from: z.string(), boot: z.string().optional() });
 /** `stack` is the project's and the stack's name. `id` is random, and is written only once the stack's state has it. */
 export const stackMark = z.object({ stack: z.string(), id: z.string().optional() });
 const holder = stackMark.extend({ resource: z.string(), run: z.string() });
+/** Resources that were added at different times can have different ids. Each has met the `first` id of its run. */
+const lock = holder.extend({ first: z.string().optional() });
 const rollout = z.object({
   fromSize: z.number(),
   toSize: z.number(),
@@ -121,7 +123,7 @@ export type Intent = z.infer<typeof intent>;
 export type IntentKind = (typeof INTENT_KINDS)[number];
 export type Intents = Partial<Record<IntentKind, Intent>>;
 export type StackMark = z.infer<typeof stackMark>;
-/** Who is at work. `stackIds`, which no mark holds, are all the ids that the run has met in its stack's state. */
+/** Who is at work. `stackIds` are all the ids that the run has met in its stack's state. */
 export type Holder = z.infer<typeof holder> & { stackIds?: ReadonlySet<string> };
 /** Where a batched rollout began, which the nodes no longer show once it is under way. */
 export type RolloutMark = z.infer<typeof rollout>;
@@ -149,7 +151,7 @@ export type AutoscalerPause = z.infer<typeof pause>;
 
 /** Clusters cannot be tagged, so their marks are tags on the oldest control VM. */
 export interface ClusterMarks {
-  lock?: Holder;
+  lock?: z.infer<typeof lock>;
   /** The stack that stopped the cluster and still has to start it, with each role's offering before that. */
   offline?: z.infer<typeof offline>;
   rollouts: Partial<Record<string, RolloutMark>>;
@@ -171,9 +173,9 @@ export interface ClusterMarks {
 }
 
 /** Whether a mark was set by the stack that `me` speaks for. Names decide only where the mark has no id. */
-export function isOwnStack(mark: StackMark | undefined, me: Holder): boolean {
+export function isOwnStack(mark: (StackMark & { first?: string }) | undefined, me: Holder): boolean {
   if (mark?.id === undefined) return mark?.stack === me.stack;
-  return mark.id === me.id || me.stackIds?.has(mark.id) === true;
+  return [mark.id, mark.first].some((id) => id !== undefined && (id === me.id || me.stackIds?.has(id)));
 }
 
 /** The part of a holder by which its stack knows a mark for its own. */
@@ -260,7 +262,7 @@ export function readClusterMarks(tags: Tags): ClusterMarks {
   const ranges = under(sshSourcesTag("")).map(([key, text]) => decodeMark(sshSources, key, text).ranges);
   return {
     sshSources: ranges.length > 0 ? ranges.flat() : undefined,
-    lock: read(holder, tags, LOCK_TAG),
+    lock: read(lock, tags, LOCK_TAG),
     offline: read(offline, tags, OFFLINE_TAG),
     workersDue: read(workersDue, tags, WORKERS_DUE_TAG),
     unrecordable: read(unrecordable, tags, UNRECORDABLE_TAG),

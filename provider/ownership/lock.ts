@@ -13,7 +13,10 @@ import {
   stackOf,
 } from "../model/marks";
 
-const markOf = (me: Holder): string => encodeMark({ ...stackOf(me), resource: me.resource, run: me.run });
+function markOf(me: Holder): string {
+  const [first] = me.stackIds ?? [];
+  return encodeMark({ ...stackOf(me), resource: me.resource, run: me.run, first: first === me.id ? undefined : first });
+}
 
 /** A VM cannot have a tag's key twice, which makes the tag a lock. */
 export async function lock(task: Task, markHolderId: string, me: Holder): Promise<void> {
@@ -42,5 +45,6 @@ export async function lock(task: Task, markHolderId: string, me: Holder): Promis
 
 export async function unlock(task: Task, markHolderId: string, me: Holder): Promise<void> {
   const tags = await readTags(task, markHolderId);
-  if (tags[LOCK_TAG] === markOf(me)) await removeTags(task, markHolderId, tags, [LOCK_TAG]);
+  const { run, resource } = readClusterMarks(tags).lock ?? {};
+  if (run === me.run && resource === me.resource) await removeTags(task, markHolderId, tags, [LOCK_TAG]);
 }

@@ -103,7 +103,7 @@ describe("random clusters", () => {
     "two resources converge past a deadline, slow pods, slow jobs and a lost tag, and no data is lost",
     hazards,
     judgeHazards,
-    { share: 0.3 },
+    { share: 0.3, kept: [47691218] },
   );
 
   property(
@@ -111,7 +111,7 @@ describe("random clusters", () => {
     "a new cluster is refused with nothing made, or ends as its preview announced, also after a kill",
     creation,
     judgeCreation,
-    { share: 0.5, kept: [636991388, 731341053] },
+    { share: 0.5, kept: [636991388, 731341053, 47690526] },
   );
 
   property(

@@ -65,6 +65,16 @@ describe("the same project and stack name on two backends", () => {
     assert.deepEqual(world.operator.clusters(), []);
   });
 
+  it("let a NodePool that comes first take the lock that its Cluster left, although their ids differ", async () => {
+    const programFor = await world.adopt();
+    const program = (size, workers) => [...world.pool({ name: "a", size }, "a"), ...programFor({ workers })];
+    const small = { offering: "cks-2x4" };
+    succeeded(await world.stack.up(program(1, small)));
+    assert.notEqual(world.stack.outputs("a").__stackId, world.stack.outputs("prod").__stackId);
+    assert.ok((await world.stack.up(program(1, big), killedAfter("createTags"))).killed);
+    succeeded(await world.stack.up(program(2, small)));
+  });
+
   for (const how of ["adopted", "created"]) {
     it(`cannot adopt or delete the cluster that the other has ${how}`, async () => {
       if (how === "created") world = new World(QUICK);
