@@ -3,6 +3,7 @@ import { runnerIn } from "../forecast/own-run";
 import { isAiling, isNeverOpened, type Planned } from "../forecast/projection";
 import { BASE_POOL } from "../model/pools";
 import { type Pool, workerPools } from "../model/spec";
+import { mustLeave } from "../rules/drains";
 import { isEmpty } from "../rules/labelling";
 import { pendingChecks } from "../rules/progress";
 import { addFirstWorker, growAndRecord, replaceLostAnchor } from "./autoscaler";
@@ -12,7 +13,7 @@ import type { Batch, Draft } from "./draft";
 import { takeIn } from "./growth";
 import { relabel, removeHealthy, updateNodes } from "./operations";
 import { makesWay, mustRecord } from "./recording";
-import { departures, growOtherPools, makeRoom, needsRoom, stillToAdd } from "./room";
+import { departures, growOtherPools, isArrival, makeRoom, needsRoom, stillToAdd } from "./room";
 import { spareForUpgrade } from "./upgrade";
 import { anchorOf, differencesOf, isOutdated, leaves, mayLackLabels, needsResize, operationFor } from "./wanted";
 import { awaitsWholePool, covers } from "./whole-pools";
@@ -26,7 +27,7 @@ export function roll(draft: Draft): void {
   // A label or a lifted taint may be the room that a drain needs, and a leaver is never resized.
   for (const batch of firstBatches) prepare(draft, batch);
   addFirstWorker(draft);
-  for (const pool of workers) drainLateArrivals(draft, pool);
+  for (const batch of firstBatches) finishLateArrivals(draft, batch);
   for (const { vm, failed } of pendingChecks(draft.snapshot)) if (failed) retryUnhealthy(draft, vm, opening);
   if (opening) draft.inBatch(opening, () => removeLeavers(draft, opening));
   resizeOffline(draft);
@@ -108,12 +109,21 @@ function openHeld(draft: Draft, pool: Pool, stays: (node: Planned) => boolean): 
   if (!draft.stopped) takeIn(draft, pool, held);
 }
 
-/** A new worker or a spare that has pods which its taints forbid is of no use to the roll until they have left. */
-function drainLateArrivals(draft: Draft, pool: Pool): void {
+/**
+ * Finishes the new workers that were open to pods before they were set up, whatever their batch. One that has pods which
+ * its taints forbid is of no use to the roll, and one that missed its resize would serve its pool on the wrong offering.
+ */
+function finishLateArrivals(draft: Draft, batch: Batch): void {
+  const { pool } = batch;
+  const mayResize = pool.name !== undefined && !draft.stopped && !draft.goal.idle && !awaitsWholePool(draft, pool);
   for (const node of draft.pool(pool.id).filter((one) => one.joining || one.spare || isNeverOpened(one))) {
-    if (!differencesOf(draft, node).includes("taints") || operationFor(draft, node)?.operation === "replace") continue;
-    growOtherPools(draft);
-    updateNodes(draft, pool, [node], { to: node.offering });
+    const missedResize =
+      mayResize && isArrival(draft, node) && !leaves(draft, node) && !isAiling(node) && needsResize(draft, node);
+    const lacksTaints = differencesOf(draft, node).includes("taints");
+    if (!(missedResize || lacksTaints) || operationFor(draft, node)?.operation === "replace") continue;
+    if (draft.podsOn(node.ref).some(mustLeave)) growOtherPools(draft);
+    if (missedResize && needsRoom(draft, node)) makeRoom(draft, batch, [node]);
+    updateNodes(draft, pool, [node], missedResize ? undefined : { to: node.offering });
   }
 }
 

@@ -99,11 +99,15 @@ export function growOtherPools(draft: Draft, except?: Pool): void {
   }
 }
 
+/** Whether an interrupted growth has added the worker. */
+export function isArrival({ snapshot }: Draft, { member }: Planned): boolean {
+  return member !== undefined && arrivalsOf(snapshot.members, snapshot.marks.workersDue).all.includes(member);
+}
+
 /** Comes before a drain. Adds the batch's growth, its replacements and the roll's spares, in one call if it can. */
 export function makeRoom(draft: Draft, batch: Batch, drained?: readonly Planned[]): void {
-  const arrivals = arrivalsOf(draft.snapshot.members, draft.snapshot.marks.workersDue).all;
   // A worker that an interrupted growth has let pods onto must not bring other pools forward, past a pause.
-  if (!drained?.every(({ member }) => member && arrivals.includes(member))) growOtherPools(draft, batch.pool);
+  if (!drained?.every((node) => isArrival(draft, node))) growOtherPools(draft, batch.pool);
   draft.inBatch(batch, () => growAhead(draft, batch));
 }
 

@@ -111,7 +111,7 @@ describe("random clusters", () => {
     "a new cluster is refused with nothing made, or ends as its preview announced, also after a kill",
     creation,
     judgeCreation,
-    { share: 0.5, kept: [636991388, 731341053, 47690526] },
+    { share: 0.5, kept: [636991388, 731341053, 47690526, 47690714] },
   );
 
   property(
