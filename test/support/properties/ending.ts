@@ -17,7 +17,7 @@ export function doneAfterEach(batches: number | readonly (number | string)[] = 1
 }
 
 /** The pool's size after each batch, and how many workers each batch but the last leaves up to date. */
-export function batchesOf(goal: Goal) {
+export function batchesOf(goal: Goal, scaledFirst = false) {
   const { args, own, origin, target, leavers, stayers, anchored, blind } = goal;
   const { offering, rollout } = args.workers;
   const lasting = own.filter(({ spare }) => !spare).length;
@@ -30,10 +30,11 @@ export function batchesOf(goal: Goal) {
   const replaces = Math.max(unwanted - Math.max(0, lasting - target), origin?.replaces ?? 0);
   const goesBack = origin?.fromOffering === offering && origin.toOffering !== offering;
   const present = own.filter((vm) => !goal.downLeavers.includes(vm));
+  const isOff = (vm: Member) => !scaledFirst && vm !== goal.anchor && vm.offering !== offering;
   const resizesAll =
-    present.slice(Number(anchored)).some((vm) => vm !== goal.anchor && !vm.spare && vm.offering !== offering) ||
+    present.slice(Number(anchored)).some((vm) => !vm.spare && isOff(vm)) ||
     (origin && origin.fromOffering !== offering);
-  const keepsOldSpare = stayers.some((vm) => vm.spare && vm !== goal.anchor && vm.offering !== offering);
+  const keepsOldSpare = stayers.some((vm) => vm.spare && isOff(vm));
   const concernsAll =
     resizesAll ||
     keepsOldSpare ||
@@ -62,8 +63,8 @@ export interface Ahead {
 export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead: Ahead = { count: 0, early: false }) {
   const { args, target, stayers, anchor } = goal;
   const { offering, rollout } = args.workers;
-  const { sizes, quotas, count, replaces } = batchesOf(goal);
   const inOneCall = route.whole.includes("worker");
+  const { sizes, quotas, count, replaces } = batchesOf(goal, inOneCall && whileStopped);
   const last = inOneCall && !whileStopped ? Infinity : (rollout.pauseAfterBatch ?? Infinity);
   const [size = target, quota = Infinity] = [sizes[last - 1], quotas[last - 1]];
 
@@ -76,11 +77,11 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
   const needsResize = (vm: Member) => vm.offering !== offering && !inOneCall && !(vm.halfDone && vm.ailing);
   const rolled = stayers.filter((vm) => vm !== anchor);
   const open = rolled.filter(({ held }) => !held);
-  const outdated = [
-    ...open.filter((vm) => !needsResize(vm) && !goal.blind && !hasLabelling(vm, args)),
-    ...open.filter(needsResize),
-  ];
-  const due = Math.max(0, quota - (rolled.length - outdated.length) - (ahead.early ? added : inBatch));
+  const unlabelled = open.filter((vm) => !needsResize(vm) && !goal.blind && !hasLabelling(vm, args));
+  const outdated = [...unlabelled, ...open.filter(needsResize)];
+  const places = quota - (rolled.length - outdated.length) - inBatch;
+  // A batch sets its labels before the workers that come ahead of time take up its places.
+  const due = Math.max(0, Math.min(places, unlabelled.length), places - (ahead.early ? ahead.count : 0));
   const behind = outdated.slice(due);
   const unseen = goal.blind && !!goal.origin?.relabels && last <= count;
   const unfinished = unseen || behind.length > 0 || waiting > 0 || stayers.length + added < target;

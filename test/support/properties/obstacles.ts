@@ -10,6 +10,8 @@ import { canGrowLive, changesCluster, changesSize, grows, type Situation } from 
 
 interface Obstacle {
   code: FindingCode;
+  /** It leaves open how the nodes would be resized, so the plan cannot show what else would stand in the way. */
+  blocksRoute?: true;
   /** The preview must refuse with the code. */
   certain(situation: Situation): boolean;
   /** The preview may refuse with the code, since the answer depends on what the scenario leaves open. */
@@ -144,10 +146,12 @@ export const OBSTACLES: Record<string, Obstacle> = {
   },
   "several offerings, where only the cluster-wide one will do": {
     code: "needs-one-offering",
+    blocksRoute: true,
     certain: ({ route }) => route.impasse === "several offerings",
   },
   "a resize by CKS with no worker that stays": {
     code: "method-impossible",
+    blocksRoute: true,
     certain: ({ route }) => route.impasse === "no worker stays",
   },
   "a live resize that a running VM cannot take": {
@@ -157,6 +161,7 @@ export const OBSTACLES: Record<string, Obstacle> = {
   },
   "a resize that CKS cannot make on running VMs": {
     code: "method-impossible",
+    blocksRoute: true,
     certain: serverCannotResize,
     // A leaver that stands in for the others is still there, on its own offering.
     doubtful: ({ route, surge, leavers, stayers }) =>
@@ -171,6 +176,7 @@ export const OBSTACLES: Record<string, Obstacle> = {
   },
   "a pause in a change of the whole pool": {
     code: "invalid-argument",
+    blocksRoute: true,
     certain: ({ route, args, whileStopped }) =>
       route.whole.includes("worker") && !whileStopped && args.workers.rollout.pauseAfterBatch !== undefined,
   },
@@ -278,12 +284,11 @@ export const OBSTACLES: Record<string, Obstacle> = {
 /** The codes with which the preview must refuse, and those with which it may. */
 export function refusalsFor(situation: Situation): Record<"required" | "allowed", FindingCode[]> {
   const all = Object.values(OBSTACLES);
-  const certain = all.filter((obstacle) => obstacle.certain(situation)).map(({ code }) => code);
-  const doubtful = all.filter((obstacle) => obstacle.doubtful?.(situation)).map(({ code }) => code);
-  // A plan without a route has no resizes, so it cannot show what would stand in their way.
-  const { impasse } = situation.route;
-  const ofImpasse = impasse === "several offerings" ? "needs-one-offering" : "method-impossible";
-  return { required: impasse ? [ofImpasse] : certain, allowed: [...certain, ...doubtful] };
+  const certain = all.filter((obstacle) => obstacle.certain(situation));
+  const doubtful = all.filter((obstacle) => obstacle.doubtful?.(situation));
+  const ofRoute = certain.filter(({ blocksRoute }) => blocksRoute);
+  const codesOf = (obstacles: Obstacle[]) => obstacles.map(({ code }) => code);
+  return { required: codesOf(ofRoute.length > 0 ? ofRoute : certain), allowed: codesOf([...certain, ...doubtful]) };
 }
 
 /** Holds a preview's reasons, one a line and none if it accepted, to the codes. */

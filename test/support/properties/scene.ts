@@ -42,15 +42,18 @@ export async function sceneOf(world: World, cloud: Cloud) {
     ),
   );
   const stopped = cluster.members.every(({ state }) => state === "Stopped");
+  // A run has stopped the cluster for a resize, so its nodes get their time to come back.
+  const booting = !!markOn(cluster.controls[0], "offline");
   const members = cluster.members.map((vm) => {
     const machine = machines.get(vm.id);
     const node = nodes.find(({ name }) => name === vm.nodeName);
-    const ailing = !stopped && !isUp(machine);
+    const down = isDown(machine, world.sandbox.clock.now());
+    const ailing = !stopped && !isUp(machine) && (down || !booting);
     return {
       ...vm,
       ailing,
       /** It is not yet down, so no run has a reason to repair it. */
-      faltering: ailing && !isDown(machine, world.sandbox.clock.now()),
+      faltering: ailing && !down,
       cordoned: !!machine.cordon && !machine.cordon.ours,
       spare: isSpare(cluster, vm),
       /** An interrupted run has begun to resize it. */
