@@ -163,12 +163,15 @@ export const OBSTACLES: Record<string, Obstacle> = {
     code: "method-impossible",
     blocksRoute: true,
     certain: serverCannotResize,
-    // A leaver that stands in for the others is still there, on its own offering.
-    doubtful: ({ route, surge, leavers, stayers }) =>
-      route.whole.includes("worker") &&
-      !route.offline &&
-      surge > 0 &&
-      leavers.some((vm) => vm.offering !== stayers[0]?.offering),
+    // A leaver that stands in for the others is there too, as is a new worker that has come ahead of a drain.
+    doubtful(it) {
+      const { route, surge, leavers, stayers } = it;
+      const beside = [
+        ...(surge > 0 ? leavers.map(({ offering }) => offering) : []),
+        ...(grows(it) && surge + leavers.length > 0 ? [it.recorded.worker] : []),
+      ];
+      return route.whole.includes("worker") && !route.offline && beside.some((one) => one !== stayers[0]?.offering);
+    },
   },
   "a resize of a node that CKS has begun to resize": {
     code: "method-impossible",
@@ -226,6 +229,9 @@ export const OBSTACLES: Record<string, Obstacle> = {
   "a colleague's cordon, which CKS's upgrade would lift": {
     code: "upgrade-impossible",
     certain: (it) => it.upgrades && cordoned(it, remaining(it)),
+    // A plan without a route has no resizes to pause between.
+    doubtful: (it) =>
+      !!it.route.impasse && it.args.kubernetesVersion !== it.cluster.version && cordoned(it, it.members),
   },
   "an upgrade with an external node whose SSH port a growth puts out of the job's order": {
     code: "upgrade-impossible",

@@ -82,7 +82,11 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
   const mayStandIn = (vm: Member) => !goal.bindsAutoscaler || (!recordsAll && isYounger(vm));
   const fit = [...ordinary.filter(mayStandIn), ...spares].filter(({ cordoned }) => !cordoned);
   const keeps = surge > 0 && (later.length > 0 || records);
-  const kept = new Set([...lastOf(ordinary, ending.waiting), ...lastOf(fit, keeps ? surge : 0)]);
+  // An upgrade that waits behind the pause keeps one spare for itself.
+  const forUpgrade = Number(surge > 0 && ending.paused && goal.args.kubernetesVersion !== goal.cluster.version);
+  const waiting = lastOf(ordinary, ending.waiting);
+  const openSpares = fit.filter(({ spare }) => spare);
+  const kept = new Set([...waiting, ...(keeps ? lastOf(fit, surge) : lastOf(openSpares, forUpgrade))]);
 
   const early =
     healthy.some((vm) => !kept.has(vm)) ||
@@ -91,13 +95,14 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
     );
   const lasting = own.filter(({ spare }) => !spare).length;
   const base = Math.min(target, origin?.toSize === target ? origin.fromSize : lasting);
-  const open = [...kept].filter(({ cordoned }) => !cordoned);
-  const present = stayers.length + ending.added + Math.max(open.length, Math.min(surge, fit.length));
+  const standing = new Set([...waiting.filter(({ cordoned }) => !cordoned), ...lastOf(fit, surge)]);
+  const present = stayers.length + ending.added + standing.size;
   const drains = covered > 0 && surge > 0 && (early || now.length > 0);
   const extra = drains ? Math.max(0, base + Math.min(surge, covered) - present) : 0;
   // Workers that a later batch would add come now, in place of spares.
   const ahead = { count: Math.min(extra, target - stayers.length - ending.added), early };
   const newSpares = extra - ahead.count;
+  const newKept = keeps ? newSpares : Math.min(newSpares, openSpares.length > 0 ? 0 : forUpgrade);
   return {
     /** The number of workers that the stand-ins come on top of. */
     base,
@@ -105,9 +110,9 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
     addsSpares: newSpares > 0,
     /** The leavers that go in this run. */
     removed: leavers.filter((vm) => !kept.has(vm)),
-    keepsStandIns: keeps,
+    keepsStandIns: keeps || (kept.size + newKept > waiting.length && newKept === newSpares),
     /** The number of leavers and spares that are there when the run ends. */
-    lingering: kept.size + (keeps ? newSpares : 0),
+    lingering: kept.size + newKept,
   };
 }
 
