@@ -66,7 +66,7 @@ function changeOf(draft: Draft, { id }: Pool): Change {
   };
 }
 
-function lastingSize({ members }: Snapshot, pool: PoolId): number {
+export function lastingSize({ members }: Snapshot, pool: PoolId): number {
   return poolMembers(members, pool).filter(({ spare }) => !spare).length;
 }
 

@@ -5,7 +5,7 @@ import type { Snapshot, Version } from "../model/snapshot";
 import { poolOf, type Spec, workerPools } from "../model/spec";
 import { mostSpares, mostUnavailable } from "../rules/batches";
 import { isNamedIn } from "../rules/cluster-state";
-import { wouldPause } from "./batches";
+import { lastingSize, wouldPause } from "./batches";
 import { type Aim, type Draft, type Goal, stoppedByUs, type Variant } from "./draft";
 import { chooseLeavers } from "./leavers";
 import { firstWorker } from "./wanted";
@@ -78,7 +78,9 @@ function aimFor(draft: Draft, variant: Variant, id: PoolId, wanted: number | und
   const spares = nodes.filter(({ spare }) => spare).length;
   const mark = draft.snapshot.marks.rollouts[id];
   const earlier = mark?.toSize === size ? mark : undefined;
-  const base = Math.min(size, earlier?.fromSize ?? nodes.length - spares);
+  // A worker that becomes the anchor is replaced in its old pool, and that is no growth.
+  const before = Math.max(nodes.length - spares, lastingSize(draft.snapshot, id));
+  const base = Math.min(size, earlier?.fromSize ?? before);
   const surge = mostSpares(maxSurge, size);
   // Of the workers that are there throughout, so that the number holds in every batch and every run.
   const throughout = Math.min(kept, Math.max(0, base - (earlier?.replaces ?? 0)));

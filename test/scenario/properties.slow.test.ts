@@ -95,7 +95,7 @@ describe("random clusters", () => {
       for (const round of rounds) args = await judgeRound(subject, round);
       if (args) await judgeCanary(subject, args, change);
     },
-    { share: 0.2, kept: [636991004, 738364410, 738364464, 738365344, 47691271] },
+    { share: 0.2, kept: [636991004, 738364410, 738364464, 738365344, 47691271, 5200186] },
   );
 
   property(

@@ -275,7 +275,8 @@ export const OBSTACLES: Record<string, Obstacle> = {
     certain(it) {
       const down = it.blind ? leftDown(it).filter(({ state }) => state !== "Running") : leftDown(it);
       if (down.length === 0) return false;
-      const mayBeOut = Math.max(1, it.unavailable + Math.min(it.surge, it.own.length + it.ending.added - it.base));
+      const atLastRemoval = it.stayers.length + it.ending.added + it.lingering + 1;
+      const mayBeOut = Math.max(1, it.unavailable + Math.min(it.surge, atLastRemoval - it.base));
       const noneToSpare = it.removed.some((vm) => !vm.ailing) && down.length >= mayBeOut;
       const hangs = down.some(({ state }) => state === "Running");
       // No server scales in Alert around an external node.

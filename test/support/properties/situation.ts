@@ -80,7 +80,8 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
   const recordsAll = mustRecord(goal) && ["4.23", "next"].includes(goal.cloud.release);
   const isYounger = (vm: Member) => stayers.length > 0 && own.indexOf(vm) > own.indexOf(stayers[0]);
   const mayStandIn = (vm: Member) => !goal.bindsAutoscaler || (!recordsAll && isYounger(vm));
-  const fit = [...ordinary.filter(mayStandIn), ...spares].filter(({ cordoned }) => !cordoned);
+  const looksOpen = ({ cordoned }: Member) => goal.blind || !cordoned;
+  const fit = [...ordinary.filter(mayStandIn), ...spares].filter(looksOpen);
   const keeps = surge > 0 && (later.length > 0 || records);
   // An upgrade that waits behind the pause keeps one spare for itself.
   const forUpgrade = Number(surge > 0 && ending.paused && goal.args.kubernetesVersion !== goal.cluster.version);
@@ -95,7 +96,7 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
     );
   const lasting = own.filter(({ spare }) => !spare).length;
   const base = Math.min(target, origin?.toSize === target ? origin.fromSize : lasting);
-  const standing = new Set([...waiting.filter(({ cordoned }) => !cordoned), ...lastOf(fit, surge)]);
+  const standing = new Set([...waiting.filter(looksOpen), ...lastOf(fit, surge)]);
   const present = stayers.length + ending.added + standing.size;
   const drains = covered > 0 && surge > 0 && (early || now.length > 0);
   const extra = drains ? Math.max(0, base + Math.min(surge, covered) - present) : 0;
