@@ -25,9 +25,12 @@ function hasAnchor({ cloud, cluster, stopped, origin }: Scene, { workers, contro
   );
 }
 
+/** Only its Node shows that a running VM ails. */
+const looksAiling = ({ blind }: Scene, vm: Member) => vm.ailing && !(blind && vm.state === "Running");
+
 /** The workers in the order in which they would leave. */
-function inLeavingOrder(own: Member[], { workers }: Args, anchored: boolean): Member[] {
-  const failed = (vm: Member) => vm.ailing && !vm.halfDone;
+function inLeavingOrder(scene: Scene, own: Member[], { workers }: Args, anchored: boolean): Member[] {
+  const failed = (vm: Member) => looksAiling(scene, vm) && !vm.halfDone;
   const reasons: ((vm: Member) => boolean)[] = [
     (vm) => workers.remove.includes(vm.name),
     (vm) => vm.halfRemoved,
@@ -57,9 +60,11 @@ export function goalOf(scene: Scene, args: Args) {
   const ordinary = unnamed.filter(({ spare }) => !spare).length;
   const target = size ?? Math.min(autoscaling.max, Math.max(autoscaling.min, ordinary));
   const anchored = hasAnchor(scene, args, unnamed[0]);
-  const leavers = inLeavingOrder(own, args, anchored).slice(0, own.length - Math.min(target, unnamed.length));
+  const leavers = inLeavingOrder(scene, own, args, anchored).slice(0, own.length - Math.min(target, unnamed.length));
   const stayers = own.filter((vm) => !leavers.includes(vm));
-  const ailing = leavers.filter((vm) => vm.ailing).sort((a, b) => Number(a.faltering) - Number(b.faltering));
+  const ailing = leavers
+    .filter((vm) => looksAiling(scene, vm))
+    .sort((a, b) => Number(a.faltering) - Number(b.faltering));
   const anchor = anchored ? stayers.find(({ spare }) => !spare) : undefined;
   const external = members.find((vm) => vm.external);
   const declared = { control: args.controlPlane.offering, etcd: args.etcd?.offering, worker: args.workers.offering };
