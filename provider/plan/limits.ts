@@ -150,10 +150,10 @@ export function chooseVariant(write: Write): Attempt {
   const first = withinLimits(write, {});
   const best = workerPools(first.draft.spec).reduce((attempt, pool) => withSpareIfItHelps(write, attempt, pool), first);
   if (!growsToRecord(best.draft) || !isRefused(best)) return best;
-  // The record is not worth a refusal.
+  // The record is not worth a refusal, so nobody is asked to remove what only stands in its way.
   const without = write({ ...best.variant, records: "never" });
   const why = refusalsIn(best.plan().findings)[0]?.message;
-  return isRefused(without) ? best : remarking(without, "record", `The new offering is not recorded. ${why}`);
+  return isRefused(without) ? without : remarking(without, "record", `The new offering is not recorded. ${why}`);
 }
 
 /** The first plan that the quota and the size limit allow, or else the one that asks for least. */

@@ -30,7 +30,7 @@ export function routeOf(goal: Goal, whileStopped: boolean): Route {
       stayersOf(goal, role).some((vm) => vm !== goal.anchor && vm.offering !== declared[role]) ||
       (role === "worker" && onlyRecords),
   );
-  if (method === "server" && recordIsStale && goal.stayers.length === 0)
+  if (method === "server" && recordIsStale && goal.stayers.length === 0 && !external)
     return { ...byNode, impasse: "no worker stays" };
 
   const movesPlane = changing.some((role) => role !== "worker" && isOffWide(role));
