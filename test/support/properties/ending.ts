@@ -1,5 +1,5 @@
 /** How far a run must get with the workers, by the rules of the page on batches. */
-import { amountOf, type Goal, hasLabelling, isSmaller } from "./goal";
+import { amountOf, type Goal, hasLabelling, isLeftDown, isSmaller } from "./goal";
 import type { Route } from "./route";
 import type { Member } from "./scene";
 
@@ -73,8 +73,7 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
   const inBatch = Math.max(0, Math.min(size - waiting, target) - stayers.length);
   const added = inBatch + ahead.count;
 
-  // A worker that an interrupted run left stopped is started on its new offering.
-  const needsResize = (vm: Member) => vm.offering !== offering && !inOneCall && !(vm.halfDone && vm.ailing);
+  const needsResize = (vm: Member) => vm.offering !== offering && !inOneCall && !isLeftDown(vm);
   const rolled = stayers.filter((vm) => vm !== anchor);
   const open = rolled.filter(({ held }) => !held);
   const unlabelled = open.filter((vm) => !needsResize(vm) && !goal.blind && !hasLabelling(vm, args));

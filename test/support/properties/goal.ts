@@ -25,6 +25,9 @@ function hasAnchor({ cloud, cluster, stopped, origin }: Scene, { workers, contro
   );
 }
 
+/** A node that an interrupted run left down comes back on its new offering. One that is still booting does not. */
+export const isLeftDown = (vm: Member) => vm.halfDone && vm.ailing && !vm.faltering;
+
 /** Only its Node shows that a running VM ails. */
 const looksAiling = ({ blind }: Scene, vm: Member) => vm.ailing && !(blind && vm.state === "Running");
 

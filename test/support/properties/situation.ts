@@ -2,7 +2,7 @@
 import type { Expectations } from "../invariants";
 import type { Args } from "./cases";
 import { batchesOf, type Ending, endingOf, mustRecord } from "./ending";
-import { type Goal, goalOf, isSmaller, type Role } from "./goal";
+import { type Goal, goalOf, isLeftDown, isSmaller, type Role } from "./goal";
 import { type Route, routeOf } from "./route";
 import type { Member, Scene } from "./scene";
 
@@ -91,9 +91,7 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
 
   const early =
     healthy.some((vm) => !kept.has(vm)) ||
-    moves.some(
-      (move) => move.vm?.role === "control" && !(move.vm.halfDone && move.vm.ailing) && takesRestart(goal, move),
-    );
+    moves.some((move) => move.vm?.role === "control" && !isLeftDown(move.vm) && takesRestart(goal, move));
   const lasting = own.filter(({ spare }) => !spare).length;
   const base = Math.min(target, origin?.toSize === target ? origin.fromSize : lasting);
   const standing = new Set([...waiting.filter(looksOpen), ...lastOf(fit, surge)]);
