@@ -27,8 +27,8 @@ export function roll(draft: Draft): void {
   // A label or a lifted taint may be the room that a drain needs, and a leaver is never resized.
   for (const batch of firstBatches) prepare(draft, batch);
   addFirstWorker(draft);
-  for (const batch of firstBatches) finishLateArrivals(draft, batch);
   for (const { vm, failed } of pendingChecks(draft.snapshot)) if (failed) retryUnhealthy(draft, vm, opening);
+  for (const batch of firstBatches) finishLateArrivals(draft, batch);
   if (opening) draft.inBatch(opening, () => removeLeavers(draft, opening));
   resizeOffline(draft);
 
@@ -121,7 +121,7 @@ function finishLateArrivals(draft: Draft, batch: Batch): void {
       mayResize && isArrival(draft, node) && !leaves(draft, node) && !isAiling(node) && needsResize(draft, node);
     const lacksTaints = differencesOf(draft, node).includes("taints");
     if (!(missedResize || lacksTaints) || operationFor(draft, node)?.operation === "replace") continue;
-    if (draft.podsOn(node.ref).some(mustLeave)) growOtherPools(draft);
+    if (lacksTaints && draft.podsOn(node.ref).some(mustLeave)) growOtherPools(draft);
     if (missedResize && needsRoom(draft, node)) makeRoom(draft, batch, [node]);
     updateNodes(draft, pool, [node], missedResize ? undefined : { to: node.offering });
   }

@@ -116,14 +116,15 @@ function growAhead(draft: Draft, batch: Batch): void {
   const { base, surge } = draft.goal.aimOf(pool.id);
   const { now, held } = departures(draft, batch);
   const covered = toCover(draft, pool);
-  // A leaver is no spare if it goes now, or if it waits for its batch and takes no pods.
-  const useless = draft.pool(pool.id).filter((node) => now.includes(node) || (leaves(draft, node) && !takesPods(node)));
+  // A leaver that waits for its batch is no spare if it takes no pods.
+  const isClosed = (node: Planned): boolean => leaves(draft, node) && !now.includes(node) && !takesPods(node);
+  const closed = covered.length > 0 ? draft.pool(pool.id).filter(isClosed).length : 0;
   const size = Math.max(
     draft.sizeOf(pool.id) + lacking(draft, batch, now.length + held.length),
-    covered.length > 0 ? base + Math.min(surge, covered.length) + useless.length : 0,
+    covered.length > 0 ? base + Math.min(surge, covered.length) + now.length + closed : 0,
   );
   const why = draft.goal.adds === "last" ? "before the next one goes" : FIRST;
-  growTo(draft, pool, Math.min(size, mostSize(draft, pool)), why);
+  growTo(draft, pool, Math.min(size, mostSize(draft, pool) + closed), why);
   if (covered.length === 0 || awaitsWholePool(draft, pool)) return;
 
   const anchor = anchorOf(draft);

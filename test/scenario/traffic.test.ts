@@ -33,6 +33,19 @@ describe("a DaemonSet behind a Service", () => {
     await assertNoRequestFails(world, roll(world));
   });
 
+  it("gets the time to start on a worker that was down for long, before the other one goes", async () => {
+    const world = await withDaemon();
+    const [healthy, down] = world.cluster.workers;
+    await world.stop(down);
+    await world.wait(600);
+    const since = world.now;
+    await world.converge(roll(world, { maxSurge: 0 }));
+    const first = (command: string, { id }) =>
+      world.calls(since).find(({ name, vmId }) => name === command && vmId === id);
+    const gap = first("stopVirtualMachine", healthy).at - first("startVirtualMachine", down).at;
+    assert.ok(gap > slow.readyAfterMs, `The healthy worker was stopped ${gap} ms after the other's start.`);
+  });
+
   it("loses no request when a worker is removed", async () => {
     const world = await withDaemon();
     await assertNoRequestFails(world, world.pool({ size: 1 }));

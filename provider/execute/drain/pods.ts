@@ -7,15 +7,7 @@ import type { Member, Roster, Vm } from "../../model/snapshot";
 import { count, listOf } from "../../model/text";
 import type { Pod, Taint, Volume } from "../../model/workloads";
 import { nodeName } from "../../rules/cluster-state";
-import {
-  drainBlockers,
-  foldersOf,
-  isForbiddenBy,
-  isLive,
-  mustLeave,
-  podName,
-  sinceNodesCameBack,
-} from "../../rules/drains";
+import { drainBlockers, foldersOf, isForbiddenBy, isLive, mustLeave, podName } from "../../rules/drains";
 import { LocalVolumes } from "../../rules/volumes";
 import { has } from "../../steps/kinds";
 import type { Step } from "../../steps/step";
@@ -36,8 +28,7 @@ export async function podsToMove(task: StepTask, vm: Vm): Promise<Pod[]> {
 export async function neighboursOf({ run }: StepTask, pods: readonly Pod[]): Promise<Pod[]> {
   const kubernetes = await run.sources.kubernetes();
   const namespaces = [...new Set(pods.map(({ namespace }) => namespace))];
-  const lists = await Promise.all(namespaces.map((namespace) => kubernetes.pods({ namespace })));
-  return sinceNodesCameBack(lists.flat(), run.members, kubernetes.now());
+  return (await Promise.all(namespaces.map((namespace) => kubernetes.pods({ namespace })))).flat();
 }
 
 /** Deletes the pods of a dead node. Their processes are surely gone only if CloudStack says that the VM is off. */

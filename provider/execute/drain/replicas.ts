@@ -6,7 +6,7 @@ import { EXCLUSION_LABEL, type HealthCheck } from "../../model/marks";
 import { listOf } from "../../model/text";
 import type { Pod } from "../../model/workloads";
 import { nodeName } from "../../rules/cluster-state";
-import { goesOneByOne, isReplica, podName, SICK_AFTER } from "../../rules/drains";
+import { goesOneByOne, isReplica, podName, SICK_AFTER, sinceNodesCameBack } from "../../rules/drains";
 import { BALANCER_FOLLOWS, isEndpoint, needsOwnNode } from "../../rules/traffic";
 import { fallbackOf, nodesOf } from "../../steps/step";
 import { type StepTask, warn } from "../task";
@@ -94,7 +94,7 @@ export class ReplicaGuard {
       const nodes = await kubernetes.nodes();
       this.#excluded = new Set(nodes.flatMap(({ name, labels }) => (EXCLUSION_LABEL in labels ? name : [])));
     }
-    const listed = await neighboursOf(task, asked);
+    const listed = sinceNodesCameBack(await neighboursOf(task, asked), task.run.members, kubernetes.now());
     this.#kubernetesNow = kubernetes.now();
     this.#nextLookAt = task.clock.now() + Math.max(LOOK_EVERY, listed.length * MS_PER_LISTED_POD);
     for (const pod of listed) if (!pod.finished) workloads.get(pod.workload)?.pods.push(pod);

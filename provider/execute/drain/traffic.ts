@@ -7,7 +7,7 @@ import type { Member } from "../../model/snapshot";
 import { count } from "../../model/text";
 import type { Pod, Service } from "../../model/workloads";
 import { nodeName } from "../../rules/cluster-state";
-import { isLive, podName, SICK_AFTER } from "../../rules/drains";
+import { isLive, podName, SICK_AFTER, sinceNodesCameBack } from "../../rules/drains";
 import {
   BALANCER_FOLLOWS,
   CONTROLLER_TAKES_OVER,
@@ -72,6 +72,7 @@ export async function awaitOtherEndpoints(task: StepTask, member: Member): Promi
     away.set(name, { services: its.map(podName), until: run.drains.draining.has(name) ? Infinity : 0, off: true });
     return true;
   };
+  const kubernetes = await run.sources.kubernetes();
   const pace = { what: "another endpoint", everyMs: SECOND / 2 };
   const fault = await whilePodsSettle(
     task,
@@ -85,8 +86,11 @@ export async function awaitOtherEndpoints(task: StepTask, member: Member): Promi
         const settlesIn = service.balanced === "Local" ? BALANCER_FOLLOWS : 0;
         const serving = selected.filter((pod) => isEndpoint(pod) && !away.get(pod.node ?? "")?.off);
         if (serving.some(({ readyMs }) => readyMs >= settlesIn)) continue;
-        // What was unhealthy before the run holds nothing up.
-        const coming = selected.find((pod) => isLive(pod) && pod.unreadyMs < clock.now() - beganAt + SICK_AFTER);
+        // What was unhealthy before the run holds nothing up, once it has had its time to start on a node that is back.
+        const live = selected.filter(isLive);
+        const coming =
+          live.find(({ unreadyMs }) => unreadyMs < clock.now() - beganAt + SICK_AFTER) ??
+          sinceNodesCameBack(live, run.members, kubernetes.now()).find(({ unreadyMs }) => unreadyMs < SICK_AFTER);
         const why = coming && !coming.ready ? describeUnready(coming) : "its other nodes are out";
         if (coming || isDue(service))
           return new NotYet(podName(service), `the Service ${podName(service)} has no other endpoint, because ${why}`);

@@ -58,6 +58,17 @@ describe("a roll with spares", () => {
       { "quota-short": /^rollout\.maxSurge: The quota .* short by 1 VM.*includes 1 spare worker/ },
     ],
     [
+      "a spare that the quota has no room for, where the leaver that waits is cordoned",
+      {
+        release: "4.23.0",
+        snapshot: quota(0),
+        workers: ["up", "up", "cordoned by a colleague"],
+        pool: { ...roll, ...CANARY, method: "restart", size: 2, remove: ["w3"] },
+        marks: { rollouts: { worker: { fromSize: 4, toSize: 2, fromOffering: "small", toOffering: "large" } } },
+      },
+      { "quota-short": /short by 1 VM/ },
+    ],
+    [
       "a spare beside etcd nodes, where the second size change would strand the cluster",
       { isolated: {}, etcds: 3, nodePool: roll },
       { "firewall-rule": /Adding a spare and removing it are two size changes/ },
