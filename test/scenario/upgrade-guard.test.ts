@@ -31,6 +31,18 @@ describe("an upgrade that CKS's drains would spoil", () => {
     assert.equal(world.cluster.version, upgrade.kubernetesVersion);
   });
 
+  it("is not begun beside a hung kubelet that the preview could not see, and the next run repairs that", async () => {
+    const world = await World.withCluster({ ...QUICK, release: "next" }, { controlNodes: 3, network: "vpc" });
+    const program = await world.adopt();
+    const worker = world.cluster.workers[1];
+    world.nodes.hangKubelet(worker.id);
+    await world.stop(world.cluster.controls[0]);
+    const { error } = await world.stack.up(program(upgrade));
+    assert.match(error, new RegExp(`^CKS_UNHEALTHY: The upgrade was not begun.*${worker.name} is not Ready`));
+    assert.deepEqual(world.calls(0, "upgradeKubernetesCluster"), []);
+    await world.converge(program(upgrade));
+  });
+
   for (const [what, arrange, reason] of OBSTACLES) {
     it(`is not begun for ${what} that the preview could not see`, async () => {
       const world = await World.withCluster(QUICK);

@@ -14,9 +14,8 @@ import { inspectBeforeGrowth } from "../operations/live";
 import { addTags } from "../tags";
 import type { Outcome, StepTask } from "../task";
 import { scaleVm } from "../vms";
-import { describeAll } from "./health";
 import { findMember, idleRoster, idOf, readRoster } from "./roster";
-import { awaitRunning, entryParameter, scaleCluster } from "./scale";
+import { awaitAllUp, entryParameter, scaleCluster } from "./scale";
 
 export async function resizePool(task: StepTask, planned: PoolResizeStep): Promise<Outcome> {
   const roster = await idleRoster(task);
@@ -59,16 +58,7 @@ function checkNamed(task: StepTask, step: PoolResizeStep, roster: Roster): void 
 }
 
 async function resizeRunning(task: StepTask, step: PoolResizeStep): Promise<void> {
-  const late: Wait["late"] = ["CKS_UNHEALTHY", "The pool was not resized, because some nodes are not Ready"];
-  const roster = await until(
-    task,
-    { what: "every node to be Ready", timeoutMs: task.timeouts.ready, late },
-    async () => {
-      const now = await awaitRunning(task);
-      const ailing = now.members.filter(({ health }) => health !== "up");
-      return ailing.length === 0 ? now : new NotYet(describeAll(now, ailing));
-    },
-  );
+  const roster = await awaitAllUp(task, "The pool was not resized");
   checkNamed(task, step, roster);
   const members = covered(step, roster);
   for (const member of members)

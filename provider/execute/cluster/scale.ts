@@ -110,6 +110,20 @@ export function awaitRunning(task: StepTask, orElse: (roster: Roster) => boolean
   );
 }
 
+/** Before a job that goes through every node. A cluster stays Running while a Node is not Ready. */
+export function awaitAllUp(task: StepTask, otherwise: string): Promise<TaggedRoster> {
+  const late: Wait["late"] = [
+    "CKS_UNHEALTHY",
+    `${otherwise}, because some nodes are not Ready`,
+    "The next run deals with the nodes that are down first.",
+  ];
+  return until(task, { what: "every node to be Ready", timeoutMs: task.timeouts.ready, late }, async () => {
+    const roster = await awaitRunning(task);
+    const ailing = roster.members.filter(({ health }) => health !== "up");
+    return ailing.length === 0 ? roster : new NotYet(describeAll(roster, ailing));
+  });
+}
+
 /** With `repair: "none"` a down worker keeps the cluster in Alert, and a size change is tried there. */
 export function isScalable({ pool }: StepTask, roster: Roster): boolean {
   const { cluster, members } = roster;

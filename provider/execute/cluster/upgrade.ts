@@ -18,15 +18,15 @@ import { keepPromise } from "../promise";
 import { putTag } from "../tags";
 import { askKubernetes, type Outcome, type StepTask } from "../task";
 import { idleRecord, performOnCluster, readRecord, readRoster, readWithNodes } from "./roster";
-import { awaitRunning } from "./scale";
+import { awaitAllUp, awaitRunning } from "./scale";
 import { UpgradeWatch } from "./upgrade-watch";
 
 export async function upgradeCluster(task: StepTask, step: Step & { version: Named }): Promise<Outcome> {
   const { version } = step;
   const tookEffect = async (): Promise<boolean> => (await idleRecord(task)).kubernetesversionid === version.id;
   if (await tookEffect()) return "skipped";
-  const roster = await awaitRunning(task);
-  await awaitEarlierChecks(task, roster);
+  await awaitEarlierChecks(task, await awaitRunning(task));
+  const roster = await awaitAllUp(task, "The upgrade was not begun");
   await checkForwards(task, roster);
   await keepPromise(task, step, roster);
   const check = await beginUpgradeCheck(task, roster);

@@ -115,8 +115,10 @@ async function judgeSuccess(subject: Subject, situation: Situation, interrupted?
 
   // A run that could not read the Nodes leaves their labels, or the end of a rollout of labels, to the next one.
   const unlabelled = after.members.some((vm) => vm.role === "worker" && !vm.external && !hasLabelling(vm, args));
+  // A server that compares with its record can undo a recording, and the mark of that stays.
+  const lasting = cloud.release === "next" ? ["pulumi-cks.io/unrecordable"] : [];
   if (blind && !after.blind && (unlabelled || after.origin?.relabels)) await judgeRun(subject, args);
-  else await world.assertSettled(programFor(args), ending.paused);
+  else await world.assertSettled(programFor(args), ending.paused, {}, lasting);
 }
 
 function assertStoppedCleanly(world: World, { cluster, args }: Situation, { error }: Result, cause: HiddenCause): void {

@@ -147,7 +147,12 @@ export class World {
     return result;
   }
 
-  async assertSettled(program: Declaration[], paused = false, { env }: RunOptions = {}): Promise<void> {
+  async assertSettled(
+    program: Declaration[],
+    paused = false,
+    { env }: RunOptions = {},
+    lasting: string[] = [],
+  ): Promise<void> {
     const since = this.now;
     const again = succeeded(await this.stack.up(program, { env }));
     assert.deepEqual(again.changes, [], again.text);
@@ -160,6 +165,7 @@ export class World {
       tags.filter(
         (key) =>
           !/^pulumi-cks.io\/(pool|certificates|grown|rebooted|reboot-.*)$/.test(key) &&
+          !lasting.includes(key) &&
           !(paused && /\/(rollout-.*|spare)$/.test(key)),
       ),
       [],
