@@ -83,6 +83,17 @@ describe("an upgrade's guard budgets", () => {
       assert.deepEqual([world.cluster.version, fewestReady(world, "web"), await leftovers(world)], ["1.34.3", 1, []]);
     });
 
+  it("go with a run that declares the old version again, which then fails and changes nothing else", async () => {
+    const { world, program } = await adopted(web());
+    await world.stack.up(program(NEW), killedAfter("upgradeKubernetesCluster"));
+    await world.wait(5);
+    const old = program({ workers: { offering: "cks-4x8" } });
+    assert.match((await world.stack.preview(old)).text, /1\.34\.3 cannot be called off.*upgrade-unfinished/);
+    assert.match((await world.stack.up(old)).error, /^CKS_PLAN_STALE.*\nSet kubernetesVersion to "1\.34\.3"/);
+    assert.deepEqual([await leftovers(world), world.calls(0, "stopVirtualMachine")], [[], []]);
+    await world.converge(program(NEW));
+  });
+
   it("outlast a killed run, show in `status`, and go with the next run", async () => {
     const { world, program } = await adopted(web());
     await world.stack.up(program(NEW), killedAfter("upgradeKubernetesCluster"));

@@ -9,6 +9,7 @@ import { observeSshAddresses } from "../../observe/network";
 import { observeServerCordon } from "../../observe/upgrade";
 import { nodeName } from "../../rules/cluster-state";
 import { guardsWithin } from "../../rules/guards";
+import { compareVersions } from "../../rules/releases";
 import { countOnVersion, describeVersions, missingForwards } from "../../rules/upgrades";
 import type { Step } from "../../steps/step";
 import { awaitEarlierChecks, awaitHealth, beginUpgradeCheck } from "../health-check";
@@ -130,6 +131,15 @@ async function afterFailure(task: StepTask, cause: CksError, watch: UpgradeWatch
 export async function endEarlierUpgrade(task: StepTask): Promise<Outcome> {
   await endUpgrade(task);
   await copyKubeconfigAfterUpgrade(task);
+  const { kubernetesversionid } = await readRecord(task);
+  const reached = task.run.versions.find(({ id }) => id === kubernetesversionid)?.semantic;
+  const declared = task.run.spec.version?.semantic;
+  if (reached && declared && compareVersions(reached, declared) > 0)
+    throw new CksError(
+      "CKS_PLAN_STALE",
+      `An earlier run's upgrade has brought the cluster to ${reached}, and it cannot go back to ${declared}.`,
+      `Set kubernetesVersion to "${reached}".`,
+    );
   return "done";
 }
 

@@ -51,6 +51,15 @@ export function* checkUpgrade(draft: Draft): Iterable<Finding> {
     "Finish it in a run that adds no worker and leaves autoscaling as it is, and make that change afterwards.";
   if (unfinished && joins) yield refusal(first < 0 ? unfinished : { ...unfinished, fix: later });
   else if (unfinished && isHalfUpgraded(draft)) yield standing(unfinished);
+  // A refusal would leave the job waiting at a guard budget, which only a run removes.
+  const underWay = snapshot.cluster.state === "Upgrading" && snapshot.marks.upgrade?.to;
+  if (underWay && draft.spec.version && compareVersions(underWay, draft.spec.version.semantic) > 0)
+    yield warning({
+      code: "upgrade-unfinished",
+      property: "kubernetesVersion",
+      message: `An earlier run's upgrade to ${underWay} cannot be called off. The run sees it through, and then fails.`,
+      fix: `Set kubernetesVersion to "${underWay}".`,
+    });
   if (goal.version === undefined) return;
 
   // An upgrade that waits behind a pause is judged only by what the rollout cannot change.

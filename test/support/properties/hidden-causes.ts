@@ -55,6 +55,14 @@ export const HIDDEN_CAUSES: Record<string, HiddenCause> = {
       workers: { ...workers, rollout: { ...workers.rollout, method: "offline", pauseAfterBatch: undefined } },
     }),
   },
+  // The job may still fail, and it waits at a guard budget until a run removes that.
+  "a killed run's upgrade, under a program with the old version": {
+    stands: ({ cluster, args }) => cluster.state === "Upgrading" && args.kubernetesVersion === cluster.version,
+    error: /CKS_PLAN_STALE.*cannot go back/,
+    warning: /cannot be called off/,
+    showsAtOnce: true,
+    remedy: async (world, args) => ({ ...args, kubernetesVersion: world.cluster.version }),
+  },
   // Ordinary API keys cannot read the size limit.
   "spares beyond the default size limit": {
     stands: (it) => grows(it) && it.target + it.surge + it.members.length - it.cluster.etcd.length - it.own.length > 10,
