@@ -54,6 +54,8 @@ export function mustRecord(goal: Goal): boolean {
   return goal.bindsAutoscaler && args.state !== "stopped" && !goal.external && mayGrowTwice && works && raises;
 }
 
+export const recordsOnlyIfAllMatch = (goal: Goal) => mustRecord(goal) && ["4.23", "next"].includes(goal.cloud.release);
+
 /** The workers that a surge adds ahead of their batch. They count as done if they come before the batch's resizes. */
 export interface Ahead {
   count: number;
@@ -84,18 +86,14 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
   const behind = outdated.slice(due);
   const unseen = goal.blind && !!goal.origin?.relabels && last <= count;
   const unfinished = unseen || behind.length > 0 || waiting > 0 || stayers.length + added < target;
-  // The spare for the anchor's restart records the offering, if it is the first that the roll needs.
-  const spareRecords =
-    goal.surge > 0 &&
-    !whileStopped &&
-    healthy.length === 0 &&
-    !rolled.some(needsResize) &&
-    !!anchor &&
-    anchor.offering !== goal.declared.control &&
-    (goal.unavailable === 0 || !goal.canHotPlug || isSmaller(goal.declared.control, anchor.offering));
+  // A growth that the run makes anyway records the offering, if the workers that the server looks at have it already.
+  const present = goal.own.filter((vm) => !goal.downLeavers.includes(vm));
+  const grows = added > 0 || (!!anchor && goal.surge > 0 && healthy.length === 0);
+  const looked = recordsOnlyIfAllMatch(goal) ? present : present.slice(0, 1);
+  const records = !whileStopped && grows && looked.every((vm) => vm.offering === offering);
 
   return {
-    paused: unfinished || (last <= count && !inOneCall && mustRecord(goal) && !spareRecords),
+    paused: unfinished || (last <= count && !inOneCall && mustRecord(goal) && !records),
     added,
     /** The number of leavers that wait for a later batch. */
     waiting,

@@ -1,7 +1,7 @@
 /** All that a run of a program must do on a cluster, worked out before the run. */
 import type { Expectations } from "../invariants";
 import type { Args } from "./cases";
-import { batchesOf, type Ending, endingOf, mustRecord } from "./ending";
+import { batchesOf, type Ending, endingOf, mustRecord, recordsOnlyIfAllMatch } from "./ending";
 import { type Goal, goalOf, isLeftDown, isSmaller, type Role } from "./goal";
 import { type Route, routeOf } from "./route";
 import type { Member, Scene } from "./scene";
@@ -77,9 +77,8 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
   const ordinary = healthy.filter(({ spare }) => !spare);
   const lastOf = (vms: Member[], count: number) => vms.slice(Math.max(0, vms.length - count));
   // The autoscaler's server takes the oldest worker for the pool, and from 4.23 a recording may resize any other.
-  const recordsAll = mustRecord(goal) && ["4.23", "next"].includes(goal.cloud.release);
   const isYounger = (vm: Member) => stayers.length > 0 && own.indexOf(vm) > own.indexOf(stayers[0]);
-  const mayStandIn = (vm: Member) => !goal.bindsAutoscaler || (!recordsAll && isYounger(vm));
+  const mayStandIn = (vm: Member) => !goal.bindsAutoscaler || (!recordsOnlyIfAllMatch(goal) && isYounger(vm));
   const looksOpen = ({ cordoned }: Member) => goal.blind || !cordoned;
   const fit = [...ordinary.filter(mayStandIn), ...spares].filter(looksOpen);
   const keeps = surge > 0 && (later.length > 0 || records);
