@@ -36,11 +36,9 @@ describe("a named pool after a mishap", () => {
   ] as const)
     it(`drains the pods that a killed growth let in, ${when}`, async () => {
       const { world, programFor, since } = await killed(killedAfter("scaleKubernetesCluster"), seconds);
-      const { text } = succeeded(await world.stack.up(programFor({ pools })));
-      assert.match(
-        text,
-        /1\. taint .*evicts 1 pod without a toleration .*adds the taint example\.com\/dedicated=memory:NoSchedule/,
-      );
+      const { text, steps } = succeeded(await world.stack.up(programFor({ pools })));
+      assert.equal(steps.length, 2, "Each worker goes out once.");
+      assert.match(text, /1\. resize .*evicts 1 pod; .*adds the taint example\.com\/dedicated=memory:NoSchedule/);
       assertInvariants(world.sandbox.history, { since, pools, mayLetPodsIn: true, finished: true });
       assert.deepEqual([layoutOf(world), sizeCalls(world), await appsIn(world, "highmem")], [BOTH, 1, []]);
       await world.assertSettled(programFor({ pools }));
