@@ -2,7 +2,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { servedSandbox, type ServedSandbox } from "../sandbox";
-import { planLines, program } from "../test/support/end-to-end";
+import { program, stepCount } from "../test/support/end-to-end";
 import { pluginProgram } from "../test/support/plugin-program";
 import { PulumiProject } from "../test/support/pulumi";
 import { median } from "./median";
@@ -69,7 +69,7 @@ async function peakMemory(project: PulumiProject): Promise<number> {
 async function countCalls(sandbox: ServedSandbox, project: PulumiProject, steps: number): Promise<number> {
   const since = sandbox.history.events.length;
   const { output } = await project.succeed(["preview"]);
-  if (planLines(output).length !== steps) throw new Error(`The preview does not list ${steps} steps:\n${output}`);
+  if (stepCount(output) !== steps) throw new Error(`The preview does not list ${steps} steps:\n${output}`);
   return sandbox.history.events.slice(since).filter((event) => event.kind === "call" && event.api === "cloudstack")
     .length;
 }

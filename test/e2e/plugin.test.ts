@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import path from "node:path";
-import { E2E_TIMEOUT, planLines, program, Rig } from "../support/end-to-end";
+import { E2E_TIMEOUT, program, Rig, stepCount } from "../support/end-to-end";
 import { assertInvariants, assertOnlyReads } from "../support/invariants";
 import { HASTY, pluginProgram } from "../support/plugin-program";
 
@@ -100,7 +100,7 @@ describe("the plugin", function () {
       new cks.NodePool("workers", { cluster: prod.id, project: "team-a", offering: "cks-2x4" }, { import: "${id}/worker" });`);
     const since = rig.now;
     const { output } = await rig.project.succeed(UP);
-    assert.deepEqual(planLines(output), []);
+    assert.equal(stepCount(output), 0);
     assert.deepEqual(
       new Set(rig.events("call", since).flatMap(({ changing, name }) => (changing ? name : []))),
       new Set(["addAnnotation"]),

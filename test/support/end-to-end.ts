@@ -16,6 +16,11 @@ export function planLines(output: string): string[][] {
   return [...output.matchAll(/^\s+\d+\. (\S+) +(\S+)/gm)].map(([, verb, node]) => [verb, node]);
 }
 
+/** The number of steps in a plan, where a line such as `1-10.` stands for several. */
+export function stepCount(output: string): number {
+  return Math.max(0, ...[...output.matchAll(/^\s+(?:\d+-)?(\d+)\. /gm)].map(([, last]) => Number(last)));
+}
+
 export class Rig {
   sandbox: ServedSandbox;
   project: PulumiProject;

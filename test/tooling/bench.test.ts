@@ -8,6 +8,10 @@ import { CONSTRAINTS } from "../../bench/placement/constraints";
 import { score } from "../../bench/placement/score";
 import { sendSteadily } from "../../bench/requests/traffic";
 import { roll } from "../../bench/rolls";
+import { reviewOf } from "../../provider/review/review";
+import { toText } from "../../provider/review/text";
+import { stepCount } from "../support/end-to-end";
+import { large, plan } from "../unit/plan/clusters";
 
 describe("the placement benchmark", () => {
   const web = { harm: "pending", subject: "web", message: "" };
@@ -56,6 +60,14 @@ describe("the roll benchmark", () => {
     const surged = await roll("restart", { workers: 2, maxSurge: 1, maxUnavailable: 0 });
     assert.deepEqual([plain.minCapacity, surged.minCapacity], [0.5, 1]);
   });
+});
+
+describe("the preview benchmark", () => {
+  for (const workers of [3, 20])
+    it(`counts the ${workers} steps of a resize, whether or not the review folds them`, () => {
+      const planned = plan({ workers, pool: { offering: large, method: "restart" } });
+      assert.equal(stepCount(toText(reviewOf(planned.findings, planned, {})).lines.join("\n")), workers);
+    });
 });
 
 describe("the requests benchmark", () => {
