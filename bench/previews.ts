@@ -8,7 +8,8 @@ import { PulumiProject } from "../test/support/pulumi";
 import { median } from "./median";
 
 const ROUNDS = 7;
-const POOLED_WORKERS = 5;
+/** Any plan that could pass ten nodes also reads the size limit. With nine workers, both layouts could. */
+const POOLED_WORKERS = 9;
 
 const idle = (value: number): string =>
   `const pulumi = require("@pulumi/pulumi");

@@ -24,7 +24,6 @@ export class Workers {
 
   /** So many workers on the usual offering. Gives their Nodes' names. */
   async reset(count: number): Promise<string[]> {
-    // First, since CKS changes no size while the oldest worker is off the recorded offering.
     const changed = this.all.filter(({ offering }) => offering !== USUAL_OFFERING);
     await Promise.all(changed.map((vm) => this.restart(vm, USUAL_OFFERING)));
     for (const vm of this.all.slice(count)) await this.remove(vm);
@@ -67,17 +66,28 @@ export class Workers {
   /** Gives the new workers, which have no labels, taints or devices of ours. */
   async grow(size: number): Promise<VmView[]> {
     const before = this.all.length;
-    await this.sandbox.operator.call("scaleKubernetesCluster", { id: this.clusterId, size });
+    await this.#scale({ size });
     return this.all.slice(before);
   }
 
   async remove({ id, nodeName }: VmView): Promise<void> {
-    await this.sandbox.operator.call("scaleKubernetesCluster", { id: this.clusterId, nodeids: id });
+    await this.#scale({ nodeids: id });
     // Kubernetes collects the DaemonSets' pods too, but only after a minute.
     for (const namespace of ["kube-system", NAMESPACE]) {
       const query = `fieldSelector=spec.nodeName=${nodeName}&gracePeriodSeconds=0`;
       await this.api.call("DELETE", `/api/v1/namespaces/${namespace}/pods?${query}`);
     }
+  }
+
+  /** A call that names no offering would try to move the oldest worker back to the recorded one. */
+  async #scale(change: { size: number } | { nodeids: string }): Promise<void> {
+    const { operator } = this.sandbox;
+    await operator.call("scaleKubernetesCluster", {
+      id: this.clusterId,
+      "nodeofferings[0].node": "control",
+      "nodeofferings[0].offering": operator.idOf("offerings", USUAL_OFFERING),
+      ...change,
+    });
   }
 
   #node(name: string): Promise<k8s.V1Node> {
