@@ -34,7 +34,12 @@ const isExcluded = (host: Host | undefined): boolean =>
 export function watchOutages(rehearsal: Rehearsal): Watcher {
   const { population, destroyed, projection } = rehearsal;
   const { snapshot } = projection;
-  const origins = new Map<Pod, Host>();
+  // A workload may have thousands of pods, so a departure looks only at those that crash or have been stranded.
+  const crashingBy = groupBy(
+    population.pods.filter(({ crashing }) => crashing),
+    ({ workload }) => workload,
+  );
+  const originsBy = new Map<string, Map<Pod, Host>>();
   let guards: Map<string, Guard> | undefined;
   const worst = new Map<string, { rank: Rank; harm: Finding }>();
 
@@ -42,14 +47,13 @@ export function watchOutages(rehearsal: Rehearsal): Watcher {
     const all = population.byWorkload.get(workload) ?? [];
     const stranded = pods.filter((pod) => !population.scheduler.hostOf(pod));
     // A drain holds the last replica back until another's node, which is out beside this one, has returned.
-    const awaited = (pod: Pod): boolean => {
-      const origin = origins.get(pod);
-      return !population.scheduler.hostOf(pod) && origin?.closed === "being drained" && !destroyed.has(origin.name);
-    };
-    const returning = way === "drain" ? all.filter(awaited).length : 0;
-    const crashing = all.filter((pod) => pod.crashing && population.serves(pod)).length;
+    const awaited = ([pod, origin]: [Pod, Host]): boolean =>
+      !population.scheduler.hostOf(pod) && origin.closed === "being drained" && !destroyed.has(origin.name);
+    const origins = originsBy.get(workload) ?? new Map<Pod, Host>();
+    const returning = way === "drain" ? [...origins].filter(awaited).length : 0;
+    const crashing = crashingBy.get(workload)?.filter((pod) => population.serves(pod)).length ?? 0;
     const serving = population.serving(workload) - crashing || Math.min(1, returning);
-    for (const pod of stranded) origins.set(pod, host);
+    for (const pod of stranded) originsBy.set(workload, origins.set(pod, host));
     const note = (rank: Rank, describe: () => Omit<Finding, "severity">): void => {
       const { rank: before = Rank.None, harm: { floor = 0 } = {} } = worst.get(workload) ?? {};
       if (rank > before || (rank === before && serving < floor))
