@@ -2,8 +2,8 @@
 import { isAiling, type Planned } from "../forecast/projection";
 import { BASE_POOL, describePool, isNamedPool } from "../model/pools";
 import { type Pool, poolOf, workerPools } from "../model/spec";
-import { cksWorkers, othersWorking, recordedOffering } from "../rules/cluster-state";
-import { anchorIn, isBelow } from "../rules/record";
+import { othersWorking, recordedOffering } from "../rules/cluster-state";
+import { isBelow } from "../rules/record";
 import { has } from "../steps/kinds";
 import { hasNamedWorkers, isAutoscaled } from "./anchor";
 import type { Batch, Draft } from "./draft";
@@ -117,16 +117,14 @@ export function protectAnchor(draft: Draft): void {
   if (draft.covered.has(done)) return;
   const isWrong = (node: Planned): boolean =>
     node === anchor ? !node.member?.node?.protectedBy : node.member?.node?.protectedBy === "us" && !leaves(draft, node);
-  // While Kubernetes is away, any anchor may need it. Nothing shows whether a lone worker is one, or an unfinished run had one.
-  const { server, cluster, members, marks } = snapshot;
+  // Only its Node proves that a worker is protected, so without Kubernetes any autoscaled or unfinished pool may have one.
+  const { server, cluster, marks } = snapshot;
   const mayHaveOne =
-    server.can.roleOfferings &&
-    (marks.lock !== undefined ||
-      (cluster.autoscaling ? cksWorkers(members).length === 1 : BASE_POOL in marks.rollouts));
+    server.can.roleOfferings && (marks.lock !== undefined || !!cluster.autoscaling || BASE_POOL in marks.rollouts);
   const seen = snapshot.kubernetesError === undefined;
   const needed = seen
     ? draft.pool(BASE_POOL).some(isWrong)
-    : draft.has("mends") && ((anchor ?? anchorIn(snapshot)) !== undefined || mayHaveOne);
+    : draft.has("mends") && (anchor !== undefined || mayHaveOne);
   const without = seen
     ? "no worker is the anchor any more"
     : "in case an earlier run protected one from the autoscaler";

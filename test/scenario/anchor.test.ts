@@ -334,6 +334,22 @@ describe("an anchor", () => {
     );
   });
 
+  it("lifts the protection of an anchor that only its Node shows, when autoscaling ends on a stopped cluster", async () => {
+    const world = await autoscaled();
+    const programFor = await world.adopt();
+    await world.converge(programFor({ workers: { offering: BIG, autoscaling } }));
+    assert.equal(await isProtected(world, 0), true);
+    await world.operator.call("stopKubernetesCluster", { id: world.id }, "root");
+    for (const { id } of world.cluster.workers.slice(1))
+      await world.operator.call(
+        "scaleVirtualMachine",
+        { id, serviceofferingid: world.operator.idOf("offerings", SMALL) },
+        "root",
+      );
+    await world.converge(programFor({ workers: { offering: BIG, size: 3 } }), { allowOutage: true });
+    assert.equal(await isProtected(world, 0), false);
+  });
+
   it("cannot make up for a control plane that is off the cluster-wide offering, which `offline` mends", async () => {
     const world = await World.withCluster(QUICK, { offering: BIG, roleOfferings: { control: SMALL } });
     const programFor = await world.adopt();
