@@ -52,7 +52,10 @@ export interface ClusterView {
 
 export function viewVm(vm: Vm): VmView {
   const { id, name, role, state, member, external, ip } = vm;
-  const forward = vm.network.address?.forwards.find((other) => other.vm === vm && other.privatePort === 22);
+  // A shrink can leave the last node its old forward too, above the ports that CKS uses.
+  const [forward] = (vm.network.address?.forwards ?? [])
+    .filter((other) => other.vm === vm && other.privatePort === 22)
+    .sort((a, b) => a.publicPort - b.publicPort);
   return {
     ...{ id, name, nodeName: nodeName(vm), clusterId: vm.cluster.id, role, state, member, external, ip },
     offering: vm.offering.name,

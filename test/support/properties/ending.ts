@@ -80,7 +80,8 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
   const open = rolled.filter(({ held }) => !held);
   const unlabelled = open.filter((vm) => !needsResize(vm) && !goal.blind && !hasLabelling(vm, args));
   const outdated = [...unlabelled, ...open.filter(needsResize)];
-  const places = quota - (rolled.length - outdated.length) - inBatch;
+  const done = rolled.length - outdated.length + inBatch;
+  const places = quota - done;
   // A batch sets its labels before the workers that come ahead of time take up its places.
   const due = Math.max(0, Math.min(places, unlabelled.length), places - (ahead.early ? ahead.count : 0));
   const behind = outdated.slice(due);
@@ -97,6 +98,11 @@ export function endingOf(goal: Goal, route: Route, whileStopped: boolean, ahead:
     added,
     /** The number of leavers that wait for a later batch. */
     waiting,
+    /** Each batch of the run, with the surplus leavers that outlast it and the workers that are done before it. */
+    batches: Array.from({ length: Math.min(last, count) }, (_, index) => ({
+      waiting: waiting + Math.max(0, (sizes[index] ?? target) - Math.max(size, target)),
+      finished: index === 0 ? [] : outdated.slice(0, Math.max(0, (quotas[index - 1] ?? Infinity) - done)),
+    })),
     /** The workers that this run resizes node by node, and those that it leaves outdated. */
     resized: [...rolled.filter(({ held }) => held), ...outdated.slice(0, due)].filter(needsResize),
     behind,

@@ -261,8 +261,11 @@ export const OBSTACLES: Record<string, Obstacle> = {
   },
   "no other worker for the pods that the budget needs": {
     code: "budget-blocks",
+    // A worker that stays down has no pod that serves.
     certain: (it) =>
-      hasBudget(it) && endsWithOneWorker(it) && ((it.upgrades && it.surge === 0) || drainedAlone(it).length > 0),
+      hasBudget(it) &&
+      endsWithOneWorker(it) &&
+      ((it.upgrades && it.surge === 0) || drainedAlone(it).some((vm) => !leftDown(it).includes(vm))),
     // A worker that is closed to new pods keeps those that the scheduler happened to give it.
     doubtful: (it) => hasBudget(it) && (drainedAlone(it).length > 0 || removesIntoNothing(it)),
   },

@@ -70,7 +70,7 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
   const records = ending.paused && !!anchor && mustRecord(goal);
   const onServer = route.whole.includes("worker") && !route.offline && unavailable === 0;
   const now = onServer ? stayers.map((vm) => moveOf(goal, vm)) : moves.filter(needsCover);
-  const covered = new Set([...[...now, ...later].map(({ vm }) => vm), ...(records ? [anchor] : [])]).size;
+  const covered = [...new Set([...[...now, ...later].map(({ vm }) => vm), ...(records ? [anchor] : [])])];
 
   const healthy = leavers.filter((vm) => !goal.downLeavers.includes(vm));
   const spares = healthy.filter(({ spare }) => spare);
@@ -93,10 +93,13 @@ function standInsOf(goal: Goal, route: Route, ending: Ending, moves: Move[]) {
     moves.some((move) => move.vm?.role === "control" && !isLeftDown(move.vm) && takesRestart(goal, move));
   const lasting = own.filter(({ spare }) => !spare).length;
   const base = Math.min(target, origin?.toSize === target ? origin.fromSize : lasting);
-  const standing = new Set([...waiting.filter(looksOpen), ...lastOf(fit, surge)]);
-  const present = stayers.length + ending.added + standing.size;
-  const drains = covered > 0 && surge > 0 && (early || now.length > 0);
-  const extra = drains ? Math.max(0, base + Math.min(surge, covered) - present) : 0;
+  // A leaver that waits for a later batch stands in until then.
+  const lacking = ending.batches.map((batch) => {
+    const standing = new Set([...lastOf(ordinary, batch.waiting).filter(looksOpen), ...lastOf(fit, surge)]);
+    const toCover = covered.filter((vm) => !batch.finished.includes(vm)).length;
+    return toCover > 0 ? base + Math.min(surge, toCover) - (stayers.length + ending.added + standing.size) : 0;
+  });
+  const extra = surge > 0 && (early || now.length > 0) ? Math.max(0, ...lacking) : 0;
   // Workers that a later batch would add come now, in place of spares.
   const ahead = { count: Math.min(extra, target - stayers.length - ending.added), early };
   const newSpares = extra - ahead.count;
