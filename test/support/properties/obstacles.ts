@@ -75,8 +75,12 @@ function removesDownIntoNothing(it: Situation, down = leftDown(it)): boolean {
   return !it.blind && it.downLeavers.length > 0 && closed;
 }
 
+/** A spare goes last, and by then a restart may have brought a hung worker back. */
+const revivesBeforeRemoval = (it: Situation) =>
+  it.removed.length === 0 && it.restarts.some(({ vm }) => vm?.state === "Running" && leftDown(it).includes(vm));
+
 const leavesNoWorker = (it: Situation, down?: Member[]) =>
-  removesIntoNothing(it) ||
+  (removesIntoNothing(it) && !(down && revivesBeforeRemoval(it))) ||
   removesDownIntoNothing(it, down) ||
   drainedAlone(it).some(
     (vm) => vm.cordoned && (!down || !leftDown(it).includes(vm)) && it.restarts.some((move) => move.vm === vm),
