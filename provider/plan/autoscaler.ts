@@ -117,7 +117,7 @@ export function protectAnchor(draft: Draft): void {
   if (draft.covered.has(done)) return;
   const isWrong = (node: Planned): boolean =>
     node === anchor ? !node.member?.node?.protectedBy : node.member?.node?.protectedBy === "us" && !leaves(draft, node);
-  // Only its Node proves that a worker is protected, so without Kubernetes any autoscaled or unfinished pool may have one.
+  // Only the Node shows the protection, so without Kubernetes any autoscaled or unfinished pool may have an anchor.
   const { server, cluster, marks } = snapshot;
   const mayHaveOne =
     server.can.roleOfferings && (marks.lock !== undefined || !!cluster.autoscaling || BASE_POOL in marks.rollouts);
